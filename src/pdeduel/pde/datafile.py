@@ -1,0 +1,101 @@
+"""Reference values from a CSV file or a COMSOL text export."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+
+from pdeduel.errors import BadInput
+
+MAX_FILE_BYTES = 200_000_000
+
+
+def read_text(path: Path) -> str:
+    """A user's text file, which must be UTF-8."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise BadInput(f"the file is over the limit of {MAX_FILE_BYTES // 10**6} MB")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path.name} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_values(path: Path, dim: int) -> np.ndarray:
+    """Rows (n, dim + 1) of coordinates and then u.
+
+    Text above the first row of numbers is a title or header. Columns are taken in order, unless the header
+    names the coordinates. Rows whose u is NaN, as COMSOL writes for points outside the domain, are left out.
+    """
+    lines = [(i + 1, line) for i, line in enumerate(read_text(path).splitlines()) if line.strip(' \t,;"')]
+    body = [(i, line) for i, line in lines if line.lstrip()[0] not in "%#"]
+    if not body:
+        raise BadInput(f"{path.name} has no rows of numbers")
+    sample = body[len(body) // 2][1].strip()
+    delimiter = next((mark for mark in ";\t|" if mark in sample), None)
+    if delimiter is None and "," in sample and not re.search(r"\d +[-+\d]", sample):
+        delimiter = ","
+
+    def fields(line: str) -> list[str]:
+        cells = (
+            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            if delimiter
+            else line.split()
+        )
+        return [cell.strip().replace("−", "-") for cell in cells]
+
+    rows: list[list[float]] = []
+    columns: list[int] = []
+    for i, line in body:
+        cells = fields(line)
+        if not columns:
+            filled = [j for j, cell in enumerate(cells) if cell]
+            if len(filled) < 2 or sum(_number(cells[j]) is not None for j in filled) < min(
+                2, len(filled) - 1
+            ):
+                continue
+            above = [fields(text.lstrip("%# ")) for j, text in lines[:200] if j < i]
+            columns, width = _columns(above, filled, dim, f"{path.name}, line {i}"), filled[-1] + 1
+        values = [_number(cells[j]) if j < len(cells) else None for j in columns]
+        if None in values or any(cells[width:]):
+            raise BadInput(
+                f'{path.name}, line {i}: expected {dim + 1} numbers, but found "{line.strip()[:80]}"'
+            )
+        rows.append(values)  # type: ignore[arg-type]
+    table = np.array(rows).reshape(-1, dim + 1)
+    table = table[~np.isnan(table[:, -1])]
+    if not len(table):
+        raise BadInput(f"{path.name} has no rows of {dim + 1} numbers (the coordinates, then u)")
+    if not np.isfinite(table).all():
+        raise BadInput(f"{path.name} holds a value that is not finite")
+    return table
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell.replace(",", "."))  # a comma inside a field can only be a decimal comma
+    except ValueError:
+        return None
+
+
+def _columns(above: list[list[str]], filled: list[int], dim: int, place: str) -> list[int]:
+    """Which fields hold the coordinates and u."""
+    for header in reversed(above):
+        names = [
+            re.sub(r"\s*[(\[].*", "", cell).lower() for cell in header if not cell.startswith(("(", "["))
+        ]
+        for axes in (list("xyz"[:dim]), [f"x{i + 1}" for i in range(dim)]):
+            if len(axes) == dim and set(axes) <= set(names):
+                found = [names.index(axis) for axis in axes]
+                rest = [j for j in filled if j not in found and names[j : j + 1] not in ([""], ["z"])]
+                named = [j for j in rest if names[j : j + 1] == ["u"]]
+                if len(named or rest) == 1:
+                    return found + (named or rest)
+    if len(filled) != dim + 1:
+        raise BadInput(
+            f"{place}: {len(filled)} columns, but a {dim}D problem takes {dim + 1} (the coordinates, then u); "
+            "export just those, or head them x, y and u"
+        )
+    return filled
