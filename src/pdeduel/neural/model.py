@@ -1,0 +1,149 @@
+"""A network as a function on the problem's domain, in the problem's units."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pdeduel.errors import BadInput, unknown
+from pdeduel.pde import Domain
+from pdeduel.solver import Solution
+
+CHUNK = 2**13  # points times channels in one evaluation: small enough to stay in the cache
+DTYPES = {"float32": torch.float32, "float64": torch.float64}
+
+JetFunction = Callable[[np.ndarray], np.ndarray]
+"""Points (n, d) to the jet (d + 2, n, m) of m fixed functions: values, partial derivatives, Laplacians."""
+
+
+def coordinates(domain: Domain, x: np.ndarray) -> np.ndarray:
+    """The jet of the coordinates, centred, with the longest side of the bounding box mapped to [−1, 1]."""
+    jet = np.zeros((domain.dim + 2, *x.shape))
+    jet[0] = (x - domain.bounds.mean(1)) * (2 / domain.size)
+    jet[1:-1] = np.eye(domain.dim)[:, None] * (2 / domain.size)
+    return jet
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """Points made ready for a model: the jet of its `inputs`, and the output, or `head`, that each reads."""
+
+    inputs: Tensor
+    order: int
+    head: Tensor | None
+
+
+class Model:
+    """u(x) = offset + scale · net(features(x)), where the features default to `coordinates`.
+
+    `net` maps (n, features) to (n,) or (n, heads), each point by itself. With `heads`, material i reads output
+    i, so that u may kink. A net with a method `jet(inputs, order)` differentiates itself, as `MLP` does.
+    """
+
+    def __init__(
+        self,
+        net: nn.Module,
+        domain: Domain,
+        dtype: str = "float64",
+        device: str = "cpu",
+        offset: float = 0.0,
+        scale: float = 1.0,
+        features: JetFunction | None = None,
+        heads: bool = False,
+    ) -> None:
+        if dtype not in DTYPES:
+            raise BadInput(unknown("dtype", str(dtype), DTYPES))
+        self.dtype, self.device = DTYPES[dtype], find_device(device)
+        self.net = net.to(self.device, self.dtype)
+        self.domain, self.offset, self.scale, self.heads = domain, offset, scale, heads
+        self.features = features or partial(coordinates, domain)
+
+    @property
+    def weights(self) -> list[nn.Parameter]:
+        return [p for p in self.net.parameters() if p.requires_grad]
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, dtype=self.dtype, device=self.device)
+
+    def channels(self, order: int) -> int:
+        return self.domain.dim + order if order else 1
+
+    def sites(self, x: np.ndarray, order: int, material: np.ndarray | None = None) -> Sites:
+        """Prepare points (n, d). Pass `material` (n,) for points that may lie on an interface."""
+        head = None
+        if self.heads:
+            material = self.domain.material(x) if material is None else material
+            head = torch.as_tensor(material, device=self.device)
+        return Sites(self.tensor(self.features(x)[: self.channels(order)]), order, head)
+
+    def raw(self, sites: Sites, net: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        """The jet (channels, n) of the network's output, before scaling; or that of a stand-in, `net`."""
+        net = net or self.net
+        jet = getattr(net, "jet", partial(chain_rule, net))(sites.inputs, sites.order)
+        if sites.head is None:
+            return jet[:, :, 0]
+        return jet.gather(2, sites.head[None, :, None].expand(len(jet), -1, 1))[:, :, 0]
+
+    def jet(self, x: np.ndarray | Sites, order: int = 0) -> Tensor:
+        """(channels, n): u; then ∂u/∂x₁, … if `order` is 1; and then Δu if it is 2."""
+        jet = self.raw(x if isinstance(x, Sites) else self.sites(x, order)) * self.scale
+        jet[0] += self.offset
+        return jet
+
+    @torch.no_grad()
+    def evaluate(self, x: np.ndarray, order: int) -> np.ndarray:
+        """The same as a float64 array, for any number of points."""
+        x = np.asarray(x, dtype=float)
+        jet, size = np.empty((self.channels(order), len(x))), CHUNK // self.channels(order)
+        for i in range(0, len(x), size):
+            jet[:, i : i + size] = self.raw(self.sites(x[i : i + size], order)).cpu().numpy()
+        jet *= self.scale
+        jet[0] += self.offset
+        return jet
+
+    def solution(self, step: int, losses: dict[str, float]) -> Solution:
+        """A net that has no Laplacian says so with an attribute `smooth = False`."""
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize(self.device)
+        return Solution(
+            u=lambda x: self.evaluate(x, 0)[0],
+            grad=lambda x: self.evaluate(x, 1)[1:].T,
+            laplacian=(lambda x: self.evaluate(x, 2)[-1]) if getattr(self.net, "smooth", True) else None,
+            dofs=sum(p.numel() for p in self.weights),
+            step=step,
+            losses=losses,
+        )
+
+
+def chain_rule(net: Callable[[Tensor], Tensor], h: Tensor, order: int) -> Tensor:
+    """The jet of any function's outputs from that of its inputs, by forward-mode differentiation."""
+
+    def outputs(z: Tensor) -> Tensor:
+        return net(z).reshape(len(z), -1)
+
+    def along(z: Tensor, direction: Tensor) -> Tensor:
+        return torch.func.jvp(outputs, (z,), (direction,))[1]
+
+    def twice_along(direction: Tensor) -> Tensor:
+        return torch.func.jvp(lambda z: along(z, direction), (point,), (direction,))[1]
+
+    point = h[0].clone()
+    channels = [outputs(point), *(along(point, direction.clone()) for direction in h[1:])]
+    if order == 2:
+        channels[-1] = channels[-1] + sum(twice_along(direction.clone()) for direction in h[1:-1])
+    return torch.stack(channels)
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        return torch.empty(1, device=name).cpu().new_empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0][:120]
+        raise BadInput(
+            f'the device "{name}" is not available ({cause}); use "cpu", or install a torch built for it'
+        ) from None
