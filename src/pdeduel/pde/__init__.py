@@ -1,7 +1,7 @@
 """Problems as data: geometry, equation and conditions, the file reader, and the checks of well-posedness."""
 
 from pdeduel.pde.boundary import Boundary, Curves, Points
-from pdeduel.pde.checks import check
+from pdeduel.pde.checks import check, hidden_interface
 from pdeduel.pde.conditions import Condition, Mean, Periodic, Pin
 from pdeduel.pde.domain import Domain
 from pdeduel.pde.expression import Expression
@@ -32,6 +32,7 @@ __all__ = [
     "Problem",
     "check",
     "define_problem",
+    "hidden_interface",
     "lattice_mesh",
     "quadrature",
     "read_problem",

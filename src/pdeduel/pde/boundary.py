@@ -156,7 +156,8 @@ class Curves(Boundary):
 
     @cached_property
     def chords(self) -> shapely.STRtree:
-        return shapely.STRtree(shapely.linestrings(as_points(np.column_stack([self.start, self.end]))))
+        lines = shapely.linestrings(as_points(np.column_stack([self.start, self.end])))
+        return shapely.STRtree(np.asarray(lines))
 
     def reversed(self) -> Curves:
         return Curves(self.end, self.start, self.center, -self.sweep)

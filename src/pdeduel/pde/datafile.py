@@ -8,19 +8,21 @@ import numpy as np
 
 from pdeduel.errors import BadInput
 
-MAX_FILE_BYTES = 200_000_000
+MAX_DATA_BYTES = 200_000_000
 
 
-def read_text(path: Path) -> str:
-    """A user's text file, which must be UTF-8."""
+def read_text(path: Path, limit: int, errors: str = "strict") -> str:
+    """A user's UTF-8 text file, of at most `limit` bytes."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadInput(f"the file is over the limit of {MAX_FILE_BYTES // 10**6} MB")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+        if len(content) <= limit:
+            return content.decode("utf-8-sig", errors)
     except UnicodeDecodeError:
         raise BadInput(f"{path.name} is not UTF-8 text; save it as UTF-8") from None
+    except (OSError, ValueError) as error:
+        raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    raise BadInput(f"the file is over the limit of {limit // 10**6} MB")
 
 
 def read_values(path: Path, dim: int) -> np.ndarray:
@@ -29,7 +31,8 @@ def read_values(path: Path, dim: int) -> np.ndarray:
     Text above the first row of numbers is a title or header. Columns are taken in order, unless the header
     names the coordinates. Rows whose u is NaN, as COMSOL writes for points outside the domain, are left out.
     """
-    lines = [(i + 1, line) for i, line in enumerate(read_text(path).splitlines()) if line.strip(' \t,;"')]
+    text = read_text(path, MAX_DATA_BYTES, "replace")  # only the numbers matter, not the title's encoding
+    lines = [(i + 1, line) for i, line in enumerate(text.splitlines()) if line.strip(' \t,;"')]
     body = [(i, line) for i, line in lines if line.lstrip()[0] not in "%#"]
     if not body:
         raise BadInput(f"{path.name} has no rows of numbers")
@@ -95,7 +98,7 @@ def _columns(above: list[list[str]], filled: list[int], dim: int, place: str) ->
                     return found + (named or rest)
     if len(filled) != dim + 1:
         raise BadInput(
-            f"{place}: {len(filled)} columns, but a {dim}D problem takes {dim + 1} (the coordinates, then u); "
-            "export just those, or head them x, y and u"
+            f"{place}: {len(filled)} columns, but a {dim}D problem takes {dim + 1} "
+            "(the coordinates, then u); export just those, or head them x, y and u"
         )
     return filled

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 
 from pdeduel.errors import BadInput, unknown
 from pdeduel.pde.boundary import Boundary, Curves, Faces, Points, as_points
-from pdeduel.pde.shapes import Box, Shape, show_point
+from pdeduel.pde.sampling import proposals
+from pdeduel.pde.shapes import Box, Shape, show_point, topmost
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Interfaces:
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """Material 0 is the background, and material i + 1 fills `regions[i]`; a later region covers an earlier."""
+    """Material 0 is the background, and material i + 1 fills `regions[i]`, over any earlier region."""
 
     outer: Shape
     holes: Mapping[str, Shape] = field(default_factory=dict)
@@ -89,9 +90,7 @@ class Domain:
     def contains(self, x: np.ndarray) -> np.ndarray:
         """Which points lie inside. On the boundary itself round-off decides; `covers` includes it."""
         inside = self.outer.contains(x)
-        for hole in self.holes.values():
-            inside &= ~hole.contains(x)
-        return inside
+        return inside & (topmost(list(self.holes.values()), x) == 0) if self.holes else inside
 
     def covers(self, x: np.ndarray, slack: float = 1e-7) -> np.ndarray:
         """Which points lie inside, or within `slack` times the domain's size of the boundary."""
@@ -101,10 +100,7 @@ class Domain:
         return inside
 
     def material(self, x: np.ndarray) -> np.ndarray:
-        index = np.zeros(len(x), dtype=int)
-        for i, region in enumerate(self.regions):
-            index[region.contains(x)] = i + 1
-        return index
+        return topmost(self.regions, x)
 
     def inward(self, x: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """Points a hair behind a boundary or interface, where the material is not in doubt."""
@@ -112,13 +108,16 @@ class Domain:
 
     def sample(self, n: int, rng: np.random.Generator) -> Points:
         """`n` independent, uniformly random points."""
-        low, extent = self.bounds[:, 0], np.ptp(self.bounds, axis=1)
+        propose, measure = self._proposals
         found = np.empty((0, self.dim))
         while len(found) < n:
-            tries = min(int((n - len(found)) * 1.05 * extent.prod() / self.measure) + 8, 2**22)
-            x = low + extent * rng.random((tries, self.dim))
+            x = propose(min(int((n - len(found)) * 1.05 * measure / self.measure) + 8, 2**22), rng)
             found = np.concatenate([found, x[self.contains(x)]])
-        return Points(found[:n], np.full(n, self.measure / n))
+        return Points(found[:n], np.full(n, self.measure / max(n, 1)))
+
+    @cached_property
+    def _proposals(self) -> tuple[Callable[[int, np.random.Generator], np.ndarray], float]:
+        return proposals(self.outer, list(self.holes.values()), self.measure)
 
     def grid_lines(self) -> list[np.ndarray] | None:
         """For a box whose interfaces all run along the axes: each axis's ends and interface positions."""

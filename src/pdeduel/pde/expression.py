@@ -32,6 +32,20 @@ _OPERATORS = {
 _RENAMED = {"Abs": "abs", "Min": "minimum", "Max": "maximum", "ceiling": "ceil", "Not": "logical_not"}
 
 
+class exp(sympy.exp):
+    """SymPy's own turns exp(1e4 (x − 1)) into exp(−1e4) exp(1e4 x), which is 0 × ∞. This one stays whole."""
+
+    @classmethod
+    def eval(cls, arg: Any) -> Any:
+        return sympy.exp(arg) if arg.is_number else None
+
+    def as_base_exp(self) -> tuple[Any, Any]:
+        return self, sympy.S.One
+
+    def _eval_power(self, other: Any) -> Any:
+        return exp(self.args[0] * other)
+
+
 def array_module(x: Any) -> Any:
     """NumPy, or torch if `x` is a tensor, in which case the caller has imported it already."""
     return sys.modules["torch"] if type(x).__module__.startswith("torch") else np
@@ -57,6 +71,8 @@ class Expression:
         xp = array_module(x)
         if xp is np:
             x = np.asarray(x, dtype=float)
+        if x.ndim != 2 or x.shape[1] < self.dim:
+            raise ValueError(f"points must have the shape (n, {self.dim}), not {tuple(x.shape)}")
         if self.constant is not None:
             return xp.full_like(x[:, 0], self.constant)
         known = {X[i]: x[:, i] for i in range(self.dim)}
@@ -128,8 +144,8 @@ def _apply(node: Any, known: dict[Any, Any], xp: Any) -> Any:
     if isinstance(node, sympy.Expr) and node.is_number:
         return float(node) if node.is_extended_real else float("nan")
     zero = xp.zeros_like(known[X[0]])
-    if node is sympy.true:
-        return zero == 0
+    if node is sympy.true or node is sympy.false:
+        return (zero == 0) & bool(node)
     if node.func is sympy.Piecewise:
         result = zero + float("nan")
         for value, where in reversed(node.args):

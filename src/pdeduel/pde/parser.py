@@ -4,26 +4,33 @@ from __future__ import annotations
 
 import ast
 import math
-import operator
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Mapping
+from keyword import iskeyword
 from typing import Any
 
 import sympy
 
 from pdeduel.errors import BadInput, unknown
-from pdeduel.pde.expression import Expression, X
+from pdeduel.pde.expression import Expression, X, exp
 
 MAX_LENGTH = 10_000
 MAX_NESTING = 40
 MAX_NODES = 10_000
 MAX_TERMS = 500
 
-_UNARY = "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp log sqrt sign floor erf erfc"
+
+def _power(base: sympy.Expr, power: sympy.Expr) -> sympy.Expr:
+    return exp(power) if base is sympy.E else base**power
+
+
+_UNARY = "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh log sqrt sign floor erf erfc"
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
     **{name: (getattr(sympy, name), 1) for name in _UNARY.split()},
     **{f"arc{name}": (getattr(sympy, f"a{name}"), 1) for name in ("sin", "cos", "tan")},
+    "exp": (exp, 1),
     "ln": (sympy.log, 1),
     "log10": (lambda x: sympy.log(x, 10), 1),
     "abs": (lambda x: abs(x) if x.is_number else sympy.Abs(x, evaluate=False), 1),
@@ -33,13 +40,14 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
     "arctan2": (sympy.atan2, 2),
     "hypot": (lambda a, b: sympy.sqrt(a**2 + b**2), 2),
     "mod": (lambda a, b: a - b * sympy.floor(a / b), 2),
-    "pow": (operator.pow, 2),
+    "pow": (_power, 2),
     "min": (lambda *args: sympy.Min(*args, evaluate=all(a.is_number for a in args)), None),
     "max": (lambda *args: sympy.Max(*args, evaluate=all(a.is_number for a in args)), None),
 }
 _OVER_AXES = {"sum": sympy.Add, "prod": sympy.Mul}
 _COMPARISONS = {ast.Lt: sympy.Lt, ast.LtE: sympy.Le, ast.Gt: sympy.Gt, ast.GtE: sympy.Ge}
-_SPELLINGS = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "π": "pi", "θ": "theta", "²": "**2"})
+_SPELLINGS = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "π": "pi", "θ": "theta"})
+_RAISED = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _RESERVED = re.compile(r"[xyzr]|x\d+|xi|theta|pi|exact")
 
 
@@ -50,7 +58,7 @@ class Scope:
         self.dim = dim
         self._parameters = {_spell(name): value for name, value in (parameters or {}).items()}
         for name in self._parameters:
-            if _RESERVED.fullmatch(name) or name in _FUNCTIONS or not name.isidentifier():
+            if _RESERVED.fullmatch(name) or name in _FUNCTIONS or iskeyword(name) or not name.isidentifier():
                 raise BadInput(f'parameters.{name}: "{name}" is reserved or is not a plain name; rename it')
         axes = X[:dim]
         self._names = {"pi": sympy.pi, "e": sympy.E, **dict(zip("xyz", axes, strict=False))}
@@ -69,7 +77,7 @@ class Scope:
         except BadInput:
             raise
         except (ArithmeticError, TypeError, ValueError):  # SymPy, on 1/0 < x and the like
-            raise BadInput(f'"{value}" has no finite real value') from None
+            raise BadInput(f'"{str(value)[:80]}" has no finite real value') from None
 
     def number(self, value: float | str) -> float:
         if not isinstance(value, str) and math.isfinite(value):
@@ -90,11 +98,13 @@ class Scope:
             return _number(value)
         if len(value) > MAX_LENGTH:
             raise BadInput(f"the expression has {len(value):,} characters; the limit is {MAX_LENGTH:,}")
+        if "#" in value:
+            raise BadInput("an expression cannot hold a comment; put # after the closing quote")
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(" ".join(_spell(value).split()), mode="eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            cause = getattr(error, "msg", "it is nested too deeply")
+            cause = getattr(error, "msg", "it is not plain text, or is nested too deeply")
             hint = "write products with *, as in 2*x, and close every bracket"
             raise BadInput(f'cannot read "{value[:80]}" ({cause}); {hint}') from None
         return self._walk(tree.body, depth)
@@ -116,7 +126,7 @@ class Scope:
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as op, operand=operand):
                 return self._walk(operand, depth) * (-1 if isinstance(op, ast.USub) else 1)
             case ast.BinOp(op=ast.Pow(), left=left, right=right):
-                return self._walk(left, depth) ** self._walk(right, depth)
+                return _power(self._walk(left, depth), self._walk(right, depth))
             case ast.BinOp(op=ast.Add() | ast.Sub()):
                 terms = _chain(node, ast.Add, ast.Sub)
                 return sympy.Add(*(sign * self._walk(term, depth) for term, sign in terms))
@@ -181,6 +191,8 @@ class Scope:
 
 
 def _spell(text: str) -> str:
+    """Python's spelling. It normalises names, so that the micro sign becomes a Greek mu."""
+    text = unicodedata.normalize("NFKC", _RAISED.sub(r"^(\g<0>)", text))
     return re.sub(r"\blambda\b", "λ", text.translate(_SPELLINGS))
 
 

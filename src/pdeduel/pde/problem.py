@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,20 +22,41 @@ class Coefficient:
 
     def __call__(self, x: Any, material: np.ndarray | None = None) -> Any:
         """Values (n,) at points (n, d), an array or a tensor."""
-        if len(set(self.by_material)) == 1:
-            return self.by_material[0](x)
+        values = self._evaluate(x, material)
+        if isinstance(values, np.ndarray) and (lost := np.isnan(values)).any():
+            # 0/0 at a single point, as in sin(r)/r: take the value beside it, towards the domain's middle.
+            x, (low, high) = np.asarray(x)[lost], self.domain.bounds.T
+            beside = x + 1e-6 * (low + 0.6180339 * (high - low) - x)
+            values[lost] = self._evaluate(beside, None if material is None else material[lost])
+        return values
+
+    @cached_property
+    def _distinct(self) -> tuple[list[Expression], np.ndarray]:
+        """The different expressions, and which of them each material has."""
+        index = {expression: i for i, expression in enumerate(dict.fromkeys(self.by_material))}
+        return list(index), np.array([index[expression] for expression in self.by_material])
+
+    def _evaluate(self, x: Any, material: np.ndarray | None) -> Any:
+        expressions, choice = self._distinct
+        if len(expressions) == 1:
+            return expressions[0](x)
         if material is None:
             material = self.domain.material(to_numpy(x))
         values = array_module(x).zeros_like(x[:, 0] * 1.0)
-        for index in np.unique(material):
-            here = np.flatnonzero(material == index)
-            values[here] = self.by_material[index](x[here])
+        choice = choice[material]
+        for index in np.unique(choice):
+            here = np.flatnonzero(choice == index)
+            values[here] = expressions[index](x[here])
         return values
 
     def grad(self, x: Any, material: np.ndarray | None = None) -> Any:
         """The gradient (n, d) within each material."""
+        return array_module(x).stack([axis(x, material) for axis in self._gradient], 1)
+
+    @cached_property
+    def _gradient(self) -> list[Coefficient]:
         axes = zip(*(expression.gradient for expression in self.by_material), strict=True)
-        return array_module(x).stack([Coefficient(self.domain, axis)(x, material) for axis in axes], 1)
+        return [Coefficient(self.domain, axis) for axis in axes]
 
     @property
     def constant(self) -> float | None:

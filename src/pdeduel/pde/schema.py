@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, Field, PlainValidator, ValidationError, model_validator
@@ -11,11 +13,14 @@ from pdeduel.pde.expression import MAX_DIM
 from pdeduel.pde.shapes import MAX_VERTICES
 
 MAX_SHAPES = 2_000
+MAX_ENTRIES = 10_000
 
 
 def _value(value: Any) -> float | str:
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         raise ValueError("must be a number, or an expression in quotes")
+    if isinstance(value, int) and abs(value) > 1e308:
+        raise ValueError("is too large a number")
     return value
 
 
@@ -122,19 +127,28 @@ class ConditionTable(Table):
 class SolutionTable(Table):
     exact: Value | None = None
     data: str | None = None
-    probes: list[PointTable] = Field(default=[])
+    probes: list[PointTable] = Field(default=[], max_length=MAX_ENTRIES)
 
 
 class ProblemTable(Table):
     title: str = ""
     source: str = ""
     description: str = ""
-    parameters: dict[str, Value] = Field(default={})
+    parameters: dict[str, Value] = Field(default={}, max_length=MAX_ENTRIES)
     domain: DomainTable
     regions: list[RegionTable] = Field(default=[], max_length=MAX_SHAPES)
     equation: EquationTable = Field(default=EquationTable())
-    conditions: list[ConditionTable] = Field(default=[])
+    conditions: list[ConditionTable] = Field(default=[], max_length=MAX_ENTRIES)
     solution: SolutionTable = Field(default=SolutionTable())
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Prefix the place to any complaint raised inside."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{place}: {error}") from None
 
 
 def validate(data: dict[str, Any]) -> ProblemTable:
@@ -153,6 +167,7 @@ def validate(data: dict[str, Any]) -> ProblemTable:
         "list_type": "must be a list: write each entry under double brackets"
         if tables
         else "must be a list, as in [0, 1]",
+        "dict_type": "must be a table of names and values",
         "string_type": "must be text, in quotes",
     }
     message = messages[error["type"]].format(**context) if error["type"] in messages else error["msg"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +18,7 @@ MAX_KOCH_LEVEL = 8
 
 @dataclass(frozen=True, eq=False)
 class Box:
-    """An interval, a rectangle or a box. `bounds` is (d, 2); `sides` names the low and high end of each axis."""
+    """An interval, a rectangle or a box. `bounds` is (d, 2); `sides` names both ends of each axis."""
 
     bounds: np.ndarray
     sides: tuple[str, ...]
@@ -42,11 +43,11 @@ class Box:
             a, b, c, d = (complex(self.bounds[0, i], self.bounds[1, j]) for j in (0, 1) for i in (0, 1))
             return Curves.straight(np.array([c, b, a, d]), np.array([a, d, b, c]))
         normals = np.kron(np.eye(dim), [[-1.0], [1.0]]) + 0.0
-        low, high = self.bounds.T
+        low, high = self.bounds[:, 0], self.bounds[:, 1]
         return Faces(np.where(normals > 0, high, low), np.where(normals < 0, low, high), normals)
 
     def contains(self, x: np.ndarray) -> np.ndarray:
-        return ((x >= self.bounds[:, 0]) & (x <= self.bounds[:, 1])).all(1)
+        return np.asarray(((x >= self.bounds[:, 0]) & (x <= self.bounds[:, 1])).all(1))
 
     def __str__(self) -> str:
         ranges = [f"[{low:g}, {high:g}]" for low, high in self.bounds]
@@ -64,7 +65,7 @@ class Disc:
         if self.radius <= 0:
             raise BadInput(f"the radius must be positive, not {self.radius:g}")
 
-    @property
+    @cached_property
     def bounds(self) -> np.ndarray:
         return self.center[:, None] + [-self.radius, self.radius]
 
@@ -113,7 +114,7 @@ class Polygon:
     def _geometry(self) -> shapely.Polygon:
         return shapely.Polygon(self.vertices[self._edges])
 
-    @property
+    @cached_property
     def bounds(self) -> np.ndarray:
         return np.reshape(self._geometry.bounds, (2, 2)).T
 
@@ -176,6 +177,23 @@ class Koch(Polygon):
 
 
 Shape = Box | Disc | Polygon
+
+
+def topmost(shapes: Sequence[Shape], x: np.ndarray) -> np.ndarray:
+    """For each point, the number (from 1) of the last shape that holds it, or 0."""
+    index = np.zeros(len(x), dtype=int)
+    if len(shapes) <= 8:
+        for i, shape in enumerate(shapes):
+            index[shape.contains(x)] = i + 1
+        return index
+    # With the points sorted along an axis, each shape looks only at its own strip.
+    order = np.argsort(x[:, 0])
+    x, along = x[order], x[order, 0]
+    for i, shape in enumerate(shapes):
+        strip = slice(along.searchsorted(shape.bounds[0, 0]), along.searchsorted(shape.bounds[0, 1], "right"))
+        if strip.start < strip.stop:
+            index[order[strip][shape.contains(x[strip])]] = i + 1
+    return index
 
 
 def show_point(x: np.ndarray) -> str:
