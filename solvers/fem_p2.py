@@ -1,0 +1,5 @@
+"""Quadratic finite elements from scikit-fem, on uniformly refined meshes."""
+
+from pdeduel.classical import FiniteElements
+
+solver = FiniteElements(degree=2, max_unknowns=200_000)

@@ -1,0 +1,78 @@
+"""High-order elements on meshes that find corners, peaks and layers; and the reference that they give."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdeduel.classical.elements import FiniteElements, refuse_dimension, refuse_space
+from pdeduel.classical.forms import tabulated_forms
+from pdeduel.classical.galerkin import galerkin
+from pdeduel.classical.ladder import Classical
+from pdeduel.classical.marking import Indicator, graded
+from pdeduel.classical.space import Space
+from pdeduel.pde import Problem, triangulate
+from pdeduel.pde.corners import corners
+from pdeduel.solver import Solution, Solutions
+
+_SMOOTH_ENOUGH = 400  # boundary pieces: on rougher outlines, grading pays better than a higher degree
+
+
+@dataclass(frozen=True)
+class AdaptiveElements(Classical):
+    """Solve, estimate each cell's error, and refine to about `growth` times the size; times add up.
+
+    It ends at about `max_unknowns`, or when the estimated relative error in ∇u is under `tolerance`.
+    In 3D the meshes are uniform.
+    """
+
+    degree: int = 4
+    max_unknowns: int = 250_000
+    tolerance: float = 1e-9
+    growth: float = 3.0
+    gigabytes: float = 4.0
+
+    def __post_init__(self) -> None:
+        self._require("degree", 3, 8)
+        self._require("max_unknowns", 1, 10**8)
+        self._require("tolerance", 0, 1, whole=False)
+        self._require("growth", 1.2, 100, whole=False)
+        self._require("gigabytes", 0, 10**4, whole=False)
+
+    def __call__(self, problem: Problem, seed: int = 0) -> Solutions:
+        refuse_dimension(problem)
+        if problem.dim == 3:
+            return (yield from FiniteElements(self.degree, self.max_unknowns, self.gigabytes)(problem))
+        singular = corners(problem)
+        mesh = graded(triangulate(problem, problem.domain.size / 4), singular)
+        limit = self.max_unknowns / (50, 1)[problem.dim - 1]
+        step = 0
+        while True:
+            space = Space(mesh, self.degree)
+            refuse_space(space, self.gigabytes)
+            field, solved = galerkin(space, tabulated_forms(space))
+            yield Solution(field, solved.unknowns, step, field.grad, residual=solved.residual)
+            room = limit / len(field.values)
+            if room < min(self.growth, 1.6):
+                return f"a finer mesh would pass {limit:,.0f} unknowns"
+            indicator = Indicator.of(field, singular)
+            # Coarse meshes can miss a narrow source altogether, so they are not believed.
+            if indicator.relative < self.tolerance and step >= 2:
+                return f"the estimated error is under {self.tolerance:g}"
+            # Equal steps that end at the limit, so that the last is not a small one.
+            steps = max(1, round(np.log(room) / np.log(self.growth)))
+            mesh, cells = indicator.refined(room ** (1 / steps)), len(mesh.cells)
+            if len(mesh.cells) == cells:
+                return "the cells that hold the error are as small as round-off allows"
+            step += 1
+
+
+def reference(problem: Problem) -> Iterator[Solution]:
+    """Ever finer solutions, each valid for good, that end well beyond the default `AdaptiveElements`."""
+    if problem.dim == 3:
+        return AdaptiveElements(degree=6, max_unknowns=300_000)(problem)
+    if len(problem.domain.boundary) <= _SMOOTH_ENOUGH:
+        return AdaptiveElements(degree=6, max_unknowns=300_000, tolerance=1e-11)(problem)
+    return AdaptiveElements(max_unknowns=1_000_000, tolerance=1e-11)(problem)
