@@ -3,6 +3,14 @@
 import os
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Commit(NamedTuple):
+    name: str
+    parents: list[str]
+    time: int  # Unix
+    subject: str
 
 
 def ask(folder: Path, *arguments: str, feed: bytes = b"") -> bytes | None:
@@ -43,10 +51,11 @@ def state(folder: Path) -> tuple[str | None, bool]:
     return commit, bool(edited or added)
 
 
-def log(folder: Path, *arguments: str) -> list[list[str]]:
-    """[hash, Unix time, subject] of the commits that `git log` selects, parents before children."""
-    lines = text(folder, "log", "--topo-order", "--reverse", "--format=%H %ct %s", *arguments)
-    return [line.split(" ", 2) for line in lines.split("\n") if line]
+def log(folder: Path, *arguments: str) -> list[Commit]:
+    """The commits that `git log` selects, parents first. With a path, only those that touch it."""
+    options = ("--date-order", "--reverse", "--parents", "--no-follow", "--format=%H%x00%P%x00%ct%x00%s")
+    rows = (line.split("\0", 3) for line in text(folder, "log", *options, *arguments).split("\n") if line)
+    return [Commit(name, parents.split(), int(time), subject) for name, parents, time, subject in rows]
 
 
 def versions(path: Path, commits: list[str]) -> list[bytes | None]:
