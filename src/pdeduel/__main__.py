@@ -1,0 +1,3 @@
+from pdeduel.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""The points at which solutions are scored and drawn. No solver sees them."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from pdeduel.pde import Points, Problem, triangulate
+from pdeduel.pde.corners import corners
+from pdeduel.pde.rules import sobol
+
+SEED = 0x5C0BE
+REPLICAS = 4
+_GRID = 160
+
+
+def scoring_points(problem: Problem, density: float = 1.0) -> Points:
+    """`REPLICAS` independent quadratures, interleaved, whose spread gives the sampling error.
+
+    Up to 2D each has random points in every cell of a mesh that is graded into the corners: Gauss points
+    would sit just where a finite element's error vanishes. Above, each is a scrambled Sobol sequence.
+    """
+    domain, rng = problem.domain, np.random.default_rng(SEED)
+    if domain.dim > 2:
+        unit = np.stack([sobol(domain.dim, int(8192 * density), SEED + i) for i in range(REPLICAS)], 1)
+        x = domain.bounds[:, 0] + unit.reshape(-1, domain.dim) * np.ptp(domain.bounds, axis=1)
+        return Points(x, np.full(len(x), domain.measure / len(x)))
+    mesh = triangulate(problem, domain.measure / 1024 if domain.dim == 1 else np.sqrt(domain.measure) / 64)
+    found = corners(problem)
+    singular = found.x[found.exponent < 2.01]
+    if len(singular):
+        smallest = np.full(len(mesh.points), np.inf)
+        np.minimum.at(smallest, mesh.cells, mesh.volumes[:, None])
+        limit, vertices = np.full(len(mesh.points), np.inf), KDTree(mesh.points).query(singular)[1]
+        limit[vertices] = 1.01 * smallest[vertices] / 2.0 ** min(24, 1200 // len(singular))
+        mesh = mesh.refined(np.full(len(mesh.cells), np.inf), limit)
+    each = REPLICAS * max(1, round(density))
+    cells, bary = np.arange(len(mesh.cells)), rng.dirichlet(np.ones(domain.dim + 1), (len(mesh.cells), each))
+    return Points(mesh.place(cells, bary).reshape(-1, domain.dim), mesh.densities(cells, bary).ravel() / each)
+
+
+def plotting_points(problem: Problem) -> tuple[np.ndarray, list[int]]:
+    """A line in 1D, else a grid over the first two axes, with the others at 0.4 of their range; and its shape.
+
+    That slice is off centre, where symmetric solutions often vanish.
+    """
+    bounds = problem.domain.bounds
+    shape = [401] if problem.dim == 1 else [_GRID, _GRID]
+    axes = [np.linspace(*ends, count) for ends, count in zip(bounds, shape, strict=False)]
+    axes += [np.array([low + 0.4 * (high - low)]) for low, high in bounds[2:]]
+    grids = np.meshgrid(*axes[:2], indexing="ij")
+    rest = [np.full(grids[0].size, axis[0]) for axis in axes[2:]]
+    return np.column_stack([*(grid.ravel() for grid in grids), *rest]), shape
