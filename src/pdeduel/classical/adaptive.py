@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdeduel.classical.elements import FiniteElements, refuse_dimension, refuse_space
+from pdeduel.classical.elements import FiniteElements, bytes_per_node
 from pdeduel.classical.forms import tabulated_forms
 from pdeduel.classical.galerkin import galerkin
 from pdeduel.classical.ladder import Classical
@@ -15,12 +15,12 @@ from pdeduel.classical.marking import Indicator, graded
 from pdeduel.classical.space import Space
 from pdeduel.pde import Problem, triangulate
 from pdeduel.pde.corners import corners
-from pdeduel.solver import Solution, Solutions
+from pdeduel.solver import Solution, Solutions, Unsupported
 
 _SMOOTH_ENOUGH = 400  # boundary pieces: on rougher outlines, grading pays better than a higher degree
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AdaptiveElements(Classical):
     """Solve, estimate each cell's error, and refine to about `growth` times the size; times add up.
 
@@ -32,26 +32,27 @@ class AdaptiveElements(Classical):
     max_unknowns: int = 250_000
     tolerance: float = 1e-9
     growth: float = 3.0
-    gigabytes: float = 4.0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._require("degree", 3, 8)
-        self._require("max_unknowns", 1, 10**8)
         self._require("tolerance", 0, 1, whole=False)
         self._require("growth", 1.2, 100, whole=False)
-        self._require("gigabytes", 0, 10**4, whole=False)
 
     def __call__(self, problem: Problem, seed: int = 0) -> Solutions:
-        refuse_dimension(problem)
-        if problem.dim == 3:
-            return (yield from FiniteElements(self.degree, self.max_unknowns, self.gigabytes)(problem))
+        if problem.dim >= 3:
+            uniform = FiniteElements(self.degree, max_unknowns=self.max_unknowns, gigabytes=self.gigabytes)
+            return (yield from uniform(problem))
         singular = corners(problem)
         mesh = graded(triangulate(problem, problem.domain.size / 4), singular)
-        limit = self.max_unknowns / (50, 1)[problem.dim - 1]
+        limit = self._limit(problem)
         step = 0
         while True:
             space = Space(mesh, self.degree)
-            refuse_space(space, self.gigabytes)
+            if refusal := self._refusal(space.dofs.max() + 1, bytes_per_node(problem.dim, self.degree)):
+                if not step:
+                    raise Unsupported(f"the coarsest mesh {refusal}")
+                return f"the next mesh {refusal}"
             field, solved = galerkin(space, tabulated_forms(space))
             yield Solution(field, solved.unknowns, step, field.grad, residual=solved.residual)
             room = limit / len(field.values)

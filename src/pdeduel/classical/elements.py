@@ -3,85 +3,63 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
-from pdeduel.classical.forms import SKFEM_ELEMENTS, CellForms, skfem_forms, tabulated_forms
+from pdeduel.classical.forms import SKFEM_ELEMENTS, skfem_forms, tabulated_forms
 from pdeduel.classical.galerkin import galerkin
-from pdeduel.classical.ladder import Classical, refuse_oversized
-from pdeduel.classical.space import Space
-from pdeduel.pde import Koch, Mesh, Problem, lattice_mesh, triangulate
-from pdeduel.solver import Solution, Solutions, Unsupported
+from pdeduel.classical.ladder import Ladder, Rung, cells_across
+from pdeduel.classical.linear import Solved
+from pdeduel.classical.space import Field, Space
+from pdeduel.pde import Koch, Lattice, Mesh, Problem, lattice_mesh, triangulate
+from pdeduel.pde.meshing import grid_axes
+from pdeduel.solver import Unsupported
 
 
 @dataclass(frozen=True)
-class FiniteElements(Classical):
-    """Lagrange elements of one degree. Each rung halves the mesh size, and is meshed and solved afresh.
-
-    The ladder ends before it would pass `max_unknowns`, though its first rung need only fit in `gigabytes`.
-    """
+class FiniteElements(Ladder):
+    """Lagrange elements of one degree; scikit-fem's for degrees 1 and 2. The snowflake gets its lattice."""
 
     degree: int = 1
-    max_unknowns: int = 200_000
-    gigabytes: float = 4.0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self._require("degree", 1, 8)
-        self._require("max_unknowns", 1, 10**8)
-        self._require("gigabytes", 0, 10**4, whole=False)
 
-    def __call__(self, problem: Problem, seed: int = 0) -> Solutions:
-        refuse_dimension(problem)
-        forms = skfem_forms if self.degree in SKFEM_ELEMENTS else tabulated_forms
-        # In 1D round-off overtakes the error early; in 3D each unknown is coupled to many more.
-        limit = self.max_unknowns / (50, 1, 2)[problem.dim - 1]
-        expected = 0.0
-        for rung, (growth, build) in enumerate(self._meshes(problem)):
-            if expected * growth > limit:
-                break
+    def rungs(self, problem: Problem) -> Iterator[Rung]:
+        domain, dim = problem.domain, problem.dim
+        if dim > 3:
+            raise Unsupported(f"finite elements go up to three dimensions, and this problem has {dim}")
+        if dim == 3:
+            for n in cells_across(dim):
+                axes = grid_axes(list(domain.bounds), domain.size / n)
+                nodes = math.prod((len(axis) - 1) * self.degree + 1 for axis in axes)
+                yield self._rung(dim, nodes, partial(triangulate, problem, domain.size / n))
+        elif isinstance(domain.outer, Koch) and not (domain.holes or domain.regions):
+            for i in itertools.count():
+                nodes = domain.measure / Lattice.over(domain, 2**i).cell_area * self.degree**2
+                yield self._rung(dim, nodes, partial(lattice_mesh, problem, 2**i))
+        else:
+            nodes = len(_halved(problem, 0).cells) * self.degree**dim / dim
+            for i in itertools.count():
+                yield self._rung(dim, nodes * 2 ** (dim * i), partial(_halved, problem, i))
+
+    def _rung(self, dim: int, nodes: float, build: Callable[[], Mesh]) -> Rung:
+        def solve() -> tuple[Field, Solved]:
             space = Space(build(), self.degree)
-            refuse_space(space, self.gigabytes)
-            expected = int(space.dofs.max()) + 1
-            yield _solution(space, forms, rung)
-        return f"a finer mesh would pass {limit:,.0f} unknowns"
+            return galerkin(space, (skfem_forms if self.degree in SKFEM_ELEMENTS else tabulated_forms)(space))
 
-    def _meshes(self, problem: Problem) -> Iterator[tuple[float, Callable[[], Mesh]]]:
-        """For each rung, about how many times larger it is than the last, and how to build its mesh."""
-        domain = problem.domain
-
-        def halved(times: int) -> Mesh:
-            if isinstance(domain.outer, Koch) and not (domain.holes or domain.regions):
-                nodes = domain.measure * (2**times * self.degree / domain.outer.spacing) ** 2 / 0.75**0.5
-                refuse_oversized("the lattice", nodes, _bytes_each(2, self.degree), self.gigabytes)
-                return lattice_mesh(problem, 2**times)
-            mesh = triangulate(problem, domain.size / 4)
-            for _ in range(times):
-                mesh = mesh.subdivided()
-            return mesh
-
-        if problem.dim < 3:
-            yield from ((2**problem.dim, lambda i=i: halved(i)) for i in itertools.count())  # type: ignore[misc]
-        across = [round(2 ** (i / 2)) for i in range(1, 40)]
-        for last, n in itertools.pairwise(across):
-            growth = ((n * self.degree + 1) / (last * self.degree + 1)) ** 3
-            yield growth, lambda n=n: triangulate(problem, domain.size / n)  # type: ignore[misc]
+        return Rung(nodes, bytes_per_node(dim, self.degree), solve)
 
 
-def _solution(space: Space, forms: Callable[[Space], CellForms], rung: int) -> Solution:
-    field, solved = galerkin(space, forms(space))
-    return Solution(field, solved.unknowns, rung, field.grad, residual=solved.residual, from_scratch=True)
+def bytes_per_node(dim: int, degree: int) -> float:
+    return (500, 1800, 5000)[dim - 1] + 100 * degree
 
 
-def refuse_dimension(problem: Problem) -> None:
-    if problem.dim > 3:
-        raise Unsupported(f"finite elements go up to three dimensions, and this problem has {problem.dim}")
-
-
-def refuse_space(space: Space, gigabytes: float) -> None:
-    mesh = space.mesh
-    unknowns = len(mesh.cells) * space.degree**mesh.dim / (1, 2, 6)[mesh.dim - 1]
-    refuse_oversized("the mesh", unknowns, _bytes_each(mesh.dim, space.degree), gigabytes)
-
-
-def _bytes_each(dim: int, degree: int) -> float:
-    return (500, 1500, 4000)[dim - 1] + 100 * degree
+def _halved(problem: Problem, times: int) -> Mesh:
+    mesh = triangulate(problem, problem.domain.size / 4)
+    for _ in range(times):
+        mesh = mesh.subdivided()
+    return mesh

@@ -88,7 +88,9 @@ def skfem_forms(space: Space) -> CellForms:
     if space.curved.any():
         theirs = skfem.MeshTri2.from_mesh(theirs)
         nodes = theirs.doflocs.copy()
-        nodes[:, theirs.dofs.element_dofs] = mesh.place(np.arange(len(mesh.cells)), space.element.nodes[ours]).T
+        nodes[:, theirs.dofs.element_dofs] = mesh.place(
+            np.arange(len(mesh.cells)), space.element.nodes[ours]
+        ).T
         theirs = replace(theirs, doflocs=nodes)
     terms = {name: getattr(problem, name) for name in "kcf"}
     plain = problem.symmetric and problem.c.constant == 0 and None not in (t.constant for t in terms.values())

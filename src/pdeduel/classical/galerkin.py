@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from pdeduel.classical.constraints import averaged, dirichlet_values, gauge_shift, solve_constrained
 from pdeduel.classical.forms import CellForms
-from pdeduel.classical.linear import Solved, averaged, gauge_shift, method_for, solve_constrained
+from pdeduel.classical.linear import Solved, inverter
 from pdeduel.classical.space import Field, Space, inverse
 from pdeduel.pde import Mesh
 from pdeduel.pde.boundary import as_complex, as_points
@@ -19,17 +20,16 @@ def galerkin(space: Space, forms: CellForms) -> tuple[Field, Solved]:
     problem, shared = space.mesh.problem, space.element.shared
     _add_natural_conditions(space, forms)
     matrices, loads, recovery = _condensed(forms, shared)
-    dofs, definite = space.dofs[:, :shared], problem.coercive
+    dofs = space.dofs[:, :shared]
     count = int(dofs.max()) + 1
     shares = np.repeat(space.mesh.volumes, shared) if problem.singular else None
     solved = solve_constrained(
         _assembled(matrices, dofs, count),
         np.bincount(dofs.ravel(), loads.ravel(), count),
-        _dirichlet_values(space, count),
+        _known_values(space, count),
         _periodic_pairs(space),
         None if shares is None else np.bincount(dofs.ravel(), shares),
-        method_for(problem.dim, space.degree, definite),
-        definite,
+        inverter(problem, space.degree),
     )
     values = solved.values
     if recovery is not None:
@@ -55,7 +55,9 @@ def _assembled(matrices: np.ndarray, dofs: np.ndarray, count: int) -> sparse.csr
     """Stack the cells' rows, and add up those of each node by a sparse product, which needs no sorting."""
     rows, size = dofs.size, dofs.shape[1]
     steps = np.arange(rows + 1, dtype=np.int32)
-    stacked = sparse.csr_array((matrices.ravel(), np.repeat(dofs, size, 0).ravel(), steps * size), (rows, count))
+    stacked = sparse.csr_array(
+        (matrices.ravel(), np.repeat(dofs, size, 0).ravel(), steps * size), (rows, count)
+    )
     return sparse.csc_array((np.ones(rows), dofs.ravel(), steps), (count, rows)).tocsr() @ stacked
 
 
@@ -94,28 +96,23 @@ def _facet_frames(mesh: Mesh, cell: np.ndarray, local: np.ndarray, t: np.ndarray
     return sizes / np.sinc(sweep / (2 * np.pi)), as_points(turned)
 
 
-def _facet_nodes(space: Space, pieces: np.ndarray, pull: float = 0.0) -> tuple[np.ndarray, ...]:
-    """The number, position and piece of each node of each facet on `pieces`, pulled towards its middle."""
+def _facet_nodes(space: Space, pieces: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The number, position and piece of each node of each facet on `pieces`."""
     mesh = space.mesh
     cell, local = mesh.facets(pieces)
     nodes = space.element.facet_nodes[local]
-    bary = space.element.nodes[nodes]
-    x = mesh.place(cell, bary + pull * (bary.mean(1, keepdims=True) - bary)).reshape(-1, mesh.dim)
+    x = mesh.place(cell, space.element.nodes[nodes]).reshape(-1, mesh.dim)
     return space.dofs[cell[:, None], nodes].ravel(), x, np.repeat(mesh.labels[cell, local], nodes.shape[1])
 
 
-def _dirichlet_values(space: Space, count: int) -> np.ndarray:
+def _known_values(space: Space, count: int) -> np.ndarray:
     """NaN at free nodes. Where two values meet at a corner, it takes their mean."""
     problem = space.mesh.problem
     fixed = [condition.pieces for condition in problem.conditions if condition.kind == "dirichlet"]
     if not fixed:
         return np.full(count, np.nan)
     nodes, x, piece = _facet_nodes(space, np.concatenate(fixed))
-    values = problem.dirichlet(x, piece)
-    if not np.isfinite(values).all():  # such as r·log(r) at its corner
-        nearby = problem.dirichlet(_facet_nodes(space, np.concatenate(fixed), 1e-4)[1], piece)
-        values = np.where(np.isfinite(values), values, np.nan_to_num(nearby, nan=np.inf))
-    return averaged(nodes, values, count)
+    return averaged(nodes, dirichlet_values(problem, x, piece), count)
 
 
 def _periodic_pairs(space: Space) -> list[np.ndarray]:

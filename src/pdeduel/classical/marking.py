@@ -83,7 +83,9 @@ class Indicator:
         def halvings(goal: float) -> tuple[np.ndarray, np.ndarray]:
             """How often to halve each cell, and each cell at its corner, to reach an error of 2^goal."""
             cells = np.clip(np.ceil((smooth - goal) / rate), 0, np.minimum(room, 6))
-            return cells, np.clip(np.ceil((sharp - goal) / self.exponents[vertex]), 0, np.minimum(room[tips], 24))
+            return cells, np.clip(
+                np.ceil((sharp - goal) / self.exponents[vertex]), 0, np.minimum(room[tips], 24)
+            )
 
         low, high = smooth.max() - 120, max(smooth.max(), sharp.max(initial=-np.inf))
         for _ in range(14):
