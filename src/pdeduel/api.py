@@ -87,11 +87,11 @@ def solve(
     return last
 
 
-def publish(results: Results) -> Path:
-    """Record the results under their commit, and write their report. Returns its path."""
+def publish(results: Results, root: Path = Path("reports")) -> Path:
+    """Record the results under their commit in `root`, and write their report. Returns its path."""
     from pdeduel import report, tracking
 
     with claim(results.folder):
         results.save()  # another command may have written here since, and table and report must agree
-        tracking.record(results)
-        return report.write_report(results, tracking.history())
+        tracking.record(results, root)
+        return report.write_report(results, tracking.history(root))

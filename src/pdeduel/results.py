@@ -83,6 +83,7 @@ class Meta(TypedDict):
     libraries: dict[str, str]
     hardware: str
     notes: list[str]  # what the harness noticed across runs, such as seeds that all agree
+    suite: NotRequired[list[dict[str, Any]]]  # from the pytest plugin: each case, its test and its tolerance
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,10 @@ import psutil
 
 from pdeduel.errors import BadInput
 
-_LIBRARIES = "pdeduel numpy scipy torch scikit_fem pyamg pythoncdt shapely sympy pandas fenics_dolfinx ngsolve deepxde scimba"
+_LIBRARIES = (
+    "pdeduel numpy scipy torch scikit_fem pyamg pythoncdt shapely sympy pandas "
+    "fenics_dolfinx ngsolve deepxde scimba"
+)
 
 
 def digest(*parts: Any) -> str:

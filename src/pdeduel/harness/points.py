@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from pdeduel.pde import Points, Problem, triangulate
+from pdeduel.pde import Mesh, Points, Problem, triangulate
 from pdeduel.pde.corners import corners
 from pdeduel.pde.rules import sobol
 
@@ -15,8 +15,8 @@ _GRID = 160
 def scoring_points(problem: Problem, density: float = 1.0) -> Points:
     """`REPLICAS` independent quadratures, interleaved, whose spread gives the sampling error.
 
-    Up to 2D each has random points in every cell of a mesh that is graded into the corners: Gauss points
-    would sit just where a finite element's error vanishes. Above, each is a scrambled Sobol sequence.
+    Up to 2D each has random points in every cell of a mesh that is graded into corners and peaks:
+    Gauss points would sit just where a finite element's error vanishes. Above, each is a Sobol sequence.
     """
     domain, rng = problem.domain, np.random.default_rng(SEED)
     if domain.dim > 2:
@@ -24,23 +24,43 @@ def scoring_points(problem: Problem, density: float = 1.0) -> Points:
         x = domain.bounds[:, 0] + unit.reshape(-1, domain.dim) * np.ptp(domain.bounds, axis=1)
         return Points(x, np.full(len(x), domain.measure / len(x)))
     mesh = triangulate(problem, domain.measure / 1024 if domain.dim == 1 else np.sqrt(domain.measure) / 64)
-    found = corners(problem)
-    singular = found.x[found.exponent < 2.01]
-    if len(singular):
-        smallest = np.full(len(mesh.points), np.inf)
-        np.minimum.at(smallest, mesh.cells, mesh.volumes[:, None])
-        limit, vertices = np.full(len(mesh.points), np.inf), KDTree(mesh.points).query(singular)[1]
-        limit[vertices] = 1.01 * smallest[vertices] / 2.0 ** min(24, 1200 // len(singular))
-        mesh = mesh.refined(np.full(len(mesh.cells), np.inf), limit)
+    mesh = _into_corners(_into_peaks(mesh, len(mesh.cells) if domain.dim == 1 else 6000))
     each = REPLICAS * max(1, round(density))
     cells, bary = np.arange(len(mesh.cells)), rng.dirichlet(np.ones(domain.dim + 1), (len(mesh.cells), each))
     return Points(mesh.place(cells, bary).reshape(-1, domain.dim), mesh.densities(cells, bary).ravel() / each)
 
 
-def plotting_points(problem: Problem) -> tuple[np.ndarray, list[int]]:
-    """A line in 1D, else a grid over the first two axes, with the others at 0.4 of their range; and its shape.
+def _into_peaks(mesh: Mesh, shares: int) -> Mesh:
+    """Refine until no cell holds more than about one share of ∫|f|, or of ∫|∇u| where u is known."""
+    problem = mesh.problem
+    for _ in range(2):
+        x = mesh.points[mesh.cells].mean(1)
+        heights = [abs(problem.f(x, mesh.material))]
+        if problem.answer.exact is not None:
+            heights.append(abs(problem.answer.exact.grad(x)).sum(1))
+        crowding = np.max([shares * height / (height @ mesh.volumes or 1.0) for height in heights], 0)
+        limit = np.maximum(1.5 / np.maximum(np.nan_to_num(crowding), 1e-300), mesh.volumes / 32)
+        mesh = mesh.refined(limit, np.full(len(mesh.points), np.inf))
+    return mesh
 
-    That slice is off centre, where symmetric solutions often vanish.
+
+def _into_corners(mesh: Mesh) -> Mesh:
+    """Grade towards each corner: deeply where there are few, and not at all where there are thousands."""
+    found = corners(mesh.problem)
+    singular = found.x[found.exponent < 2.01]
+    if not len(singular):
+        return mesh
+    smallest = np.full(len(mesh.points), np.inf)
+    np.minimum.at(smallest, mesh.cells, mesh.volumes[:, None])
+    limit, vertices = np.full(len(mesh.points), np.inf), KDTree(mesh.points).query(singular)[1]
+    limit[vertices] = 1.01 * smallest[vertices] / 2.0 ** min(24, 1200 // len(singular))
+    return mesh.refined(np.full(len(mesh.cells), np.inf), limit)
+
+
+def plotting_points(problem: Problem) -> tuple[np.ndarray, list[int]]:
+    """A line in 1D, else a grid over the first two axes; and its shape.
+
+    The other axes are held at 0.4 of their range, since symmetric solutions often vanish at the centre.
     """
     bounds = problem.domain.bounds
     shape = [401] if problem.dim == 1 else [_GRID, _GRID]

@@ -116,7 +116,7 @@ def _cached(problem: Problem, points: Points, shown: np.ndarray) -> tuple[float,
 
 
 def _compute(problem: Problem, points: Points, shown: np.ndarray) -> tuple[float, dict[str, np.ndarray]]:
-    """The finest solution, and its distance from the one before, which bounds its error if that has halved."""
+    """The finest solution, and its distance from the one before: a bound on its error, if that halved."""
     from pdeduel.classical import reference
 
     solutions = deque(reference(problem.blind()), maxlen=2)

@@ -1,4 +1,4 @@
-"""The unit of work: one case in, rows and arrays out. It runs alike under pytest, in a worker or on a cluster."""
+"""The unit of work: one case in, rows and arrays out, alike under pytest, in a worker or on a cluster."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _REPEATS = 2
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """One scored solution: its row, its loss terms, its values at `Reference.shown`, and the time used so far."""
+    """One scored solution: its row, loss terms and values at `Reference.shown`, and the time used so far."""
 
     row: dict[str, Any]
     losses: dict[str, float]

@@ -33,9 +33,8 @@ def evaluate(function: Function, x: np.ndarray, name: str = "u") -> np.ndarray:
     if not np.isfinite(values).all():
         bad = ~np.isfinite(values.reshape(len(x), -1)).all(1)
         kind = "NaN" if np.isnan(values).any() else "infinity"
-        raise BadSolution(
-            f"Solution.{name} gave {kind} at {bad.sum():,} of {len(x):,} points, such as {show_point(x[bad][0])}"
-        )
+        count = f"{bad.sum():,} of {len(x):,} points"
+        raise BadSolution(f"Solution.{name} gave {kind} at {count}, such as {show_point(x[bad][0])}")
     return values
 
 

@@ -30,7 +30,7 @@ def claim(folder: Path) -> FileLock:
         for name in ("results.csv", "results.json", "index.html"):
             if (folder / name).exists() and not mark.exists():
                 raise BadInput(
-                    f"{folder / name} was not written by pdeduel, and would be overwritten; choose another folder"
+                    f"{folder / name} was not written by pdeduel; choose another folder for results"
                 )
         try:
             mark.parent.mkdir(parents=True, exist_ok=True)
@@ -98,9 +98,10 @@ def _describe(folder: Path, case: Case) -> ProblemInfo:
         for row, value in zip(published, at_probes, strict=True)
     ]
     return ProblemInfo(
-        id=name, problem=problem.name, title=problem.title, source=problem.source, description=problem.description,
-        parameters=problem.parameters, fingerprint=problem.fingerprint, dim=problem.dim, domain=str(domain),
-        statement=statement(problem), notes=case.notes, floating=problem.floating, reference=reference.kind,
+        id=name, problem=problem.name, title=problem.title, source=problem.source,
+        description=problem.description, parameters=problem.parameters, fingerprint=problem.fingerprint,
+        dim=problem.dim, domain=str(domain), statement=statement(problem), notes=case.notes,
+        floating=problem.floating, reference=reference.kind,
         reference_error=reference.uncertainty, probes=probes, grid=reference.grid,
     )  # fmt: skip
 
@@ -111,7 +112,7 @@ def _ignored_seeds(runs: list[Run]) -> list[str]:
         if run.final["status"] == "ok":
             fields[run.case.instance, run.case.contestant].append(run.arrays["u"].tobytes())
     return [
-        f"{contestant} gave the same result for all {len(found)} seeds on {instance}, so they show no spread: "
+        f"{contestant} gave the same result for all {len(found)} seeds on {instance}: "
         "use the seed that the solver is given, or declare `solver.seeded = False`"
         for (instance, contestant), found in fields.items()
         if len(found) > 1 and len(set(found)) == 1
