@@ -28,9 +28,9 @@ class Study:
         self.fields[name] = x, reference
         self.problems[name] = {
             "id": key, "problem": name.split(" (")[0], "title": name, "source": "", "description": "",
-            "parameters": {}, "fingerprint": key, "dim": dim, "domain": "a box", "notes": [], "floating": False,
+            "parameters": {}, "fingerprint": key, "dim": dim, "domain": "a box", "notes": [],
             "statement": [{"latex": r"-\Delta u = \frac{\pi^{2}}{2}", "where": "in the domain"}],
-            "reference": "exact", "reference_error": None, "probes": [], "grid": grid,
+            "floating": False, "reference": "exact", "reference_error": None, "probes": [], "grid": grid,
         } | info  # fmt: skip
         self.current = name
         return self
@@ -41,8 +41,8 @@ class Study:
         classical = name.startswith(("fem", "fd"))
         base = {
             "problem": problem["problem"], "instance": self.current, "solver": name.split(" (")[0],
-            "contestant": name, "variant": f"{self.current} {name}" * ("(" in self.current + name), "seed": seed,
-            "family": "classical" if classical else "neural", "run": key, "status": "ok",
+            "contestant": name, "variant": f"{self.current} {name}" * ("(" in self.current + name),
+            "seed": seed, "family": "classical" if classical else "neural", "run": key, "status": "ok",
         }  # fmt: skip
         rows = [
             base
@@ -89,8 +89,8 @@ def showcase(folder):
     for seed in range(3):
         study.run("pinn", [1, 2 + seed, 9], [0.5, 1e-2, 1e-4 * (1 + seed)], seed, offset=0.1 * seed - 0.25)
     probes = [{"at": [0.1, 0.2], "value": 1.2345, "reference": 1.2346}]
-    study.problem("plate", 2, hole=True, title=NASTY, description=NASTY, source=NASTY, notes=[NASTY], probes=probes,
-                  reference="computed", reference_error=1e-6)  # fmt: skip
+    study.problem("plate", 2, hole=True, title=NASTY, description=NASTY, source=NASTY, notes=[NASTY],
+                  probes=probes, reference="computed", reference_error=1e-6)  # fmt: skip
     study.run("fem", [0.01, 0.1], [1e-3, 1e-6]).run("fd", [0.01, 0.1, 1], [4e-2, 1e-2, 2.5e-3])
     study.run("ritz", [1, 5], [0.5, 2e-2]).run("ritz (unit=circumradius)", [1, 5], [1, 0.99])
     study.run("=1+1", [1, 2], [0.3, 0.2], info={"about": NASTY, "settings": {NASTY: NASTY}})
@@ -115,5 +115,6 @@ def commits(errors, stepped_at):
             "status": "ok",
         }
         | {"rel_l2": error, "time_s": 1.0, "fingerprint": "a", "stepped": "worse" * (i == stepped_at)}
+        | {"before": errors[i - 1] if i else None}
         for i, error in enumerate(errors)
     )

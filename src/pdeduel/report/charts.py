@@ -6,7 +6,7 @@ from itertools import cycle
 
 import numpy as np
 
-from pdeduel.report.entries import COLOURS, Columns, Contest, Entry
+from pdeduel.report.entries import Columns, Contest, Entry
 from pdeduel.report.verdict import ACCURACIES, crossover
 from pdeduel.report.wording import accuracy
 from pdeduel.results import Results
@@ -15,6 +15,7 @@ DASHES = ((), (5, 2), (1, 2), (6, 2, 1, 2), (3, 3), (9, 3))
 MOST_POINTS = 60  # of a curve against time or steps
 MOST_LINES = 24
 GREY = "#8a919c"
+TERM_COLOURS = ("#3b4252", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#bbbbbb")  # no solver's
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ def convergence(contest: Contest) -> Chart:
 def losses(entry: Entry) -> Chart:
     """Each loss term of the typical run. An energy can be negative, so its size is drawn."""
     run, lines = entry.typical, []
-    for (term, history), colour in zip(run.info["losses"].items(), cycle(COLOURS.values()), strict=False):
+    for (term, history), colour in zip(run.info["losses"].items(), cycle(TERM_COLOURS), strict=False):
         values = np.array(history, dtype=float)[: len(run.rows["step"])]
         steps = run.rows["step"][: len(values)]
         steps = np.where(np.isnan(steps), np.arange(1, len(steps) + 1), steps)
@@ -86,7 +87,7 @@ def losses(entry: Entry) -> Chart:
 
 
 def profiles(results: Results, contest: Contest, entries: list[Entry]) -> list[Chart]:
-    """The solutions and their errors along a 1D domain. A floating problem shows seeds apart, offsets and all."""
+    """Solutions and errors along a 1D domain. A floating problem shows its seeds, offsets and all."""
     arrays = results.arrays(contest.info["id"])
     if "x" not in arrays:
         return []
@@ -108,7 +109,7 @@ def profiles(results: Results, contest: Contest, entries: list[Entry]) -> list[C
 
 
 def dimension_series(contests: list[Contest]) -> dict[str, list[Contest]]:
-    """Instances of one problem that differ in dimension and, beyond the parameter that sets it, in nothing."""
+    """Instances of one problem that differ only in dimension and the parameter that sets it."""
     groups: dict[str, list[Contest]] = {}
     for contest in contests:
         groups.setdefault(contest.info["problem"], []).append(contest)
@@ -158,7 +159,7 @@ def _over_seeds(entry: Entry) -> Line:
     curves = [run.scored for run in entry.solved if len(run.scored["rel_l2"])]
     if len(curves) == 1:
         rows = curves[0]
-        return _line(entry, _thin(rows["time_s"]), _thin(rows["rel_l2"]), dots=rows["from_scratch"].all())
+        return _line(entry, _thin(rows["time_s"]), _thin(rows["rel_l2"]), dots=all(rows["from_scratch"]))
     logs = [_log_curve(rows) for rows in curves]
     start, stop = np.median([t[0] for t, _ in logs]), max(t[-1] for t, _ in logs)
     times = np.linspace(start, stop, MOST_POINTS)

@@ -47,8 +47,12 @@ def time_to(rows: pd.DataFrame, error: float) -> float | None:
     Between two rungs of a ladder the time is interpolated log-log. Otherwise it is that of the first solution
     that is good enough.
     """
-    time = _crossing(_scored({name: rows[name].to_numpy() for name in rows}), error)
+    time = _crossing(_scored(_columns(rows)), error)
     return time if math.isfinite(time) else None
+
+
+def _columns(table: pd.DataFrame) -> Columns:
+    return {str(name): table[name].to_numpy() for name in table}
 
 
 def _scored(rows: Columns) -> Columns:
@@ -170,7 +174,7 @@ class Contest:
         return self.floor > 0 and error <= self.floor
 
     def order(self, entry: Entry) -> float:
-        """p in error ∝ hᵖ with h = dofs^(−1/dim), fitted to the last three sizes above floor and round-off."""
+        """p in error ∝ hᵖ with h = dofs^(−1/dim), from the last three sizes above floor and round-off."""
         rows = entry.typical.scored
         keep = (rows["rel_l2"] > max(self.floor, ROUND_OFF)) & (rows["dofs"] > 0)
         dofs, error = rows["dofs"][keep][-3:], rows["rel_l2"][keep][-3:]
@@ -182,10 +186,10 @@ class Contest:
 def contests(results: Results) -> list[Contest]:
     """The problems in the table's order, each with its classical contestants first."""
     table = results.table.astype({"step": float, "dofs": float})
-    columns = {str(name): table[name].to_numpy() for name in table}
+    columns = _columns(table)
     grouped: dict[str, dict[str, list[Run]]] = {}
     for name, where in sorted(table.groupby("run").indices.items(), key=lambda item: item[1][0]):
-        run = Run({key: column[where] for key, column in columns.items()}, results.runs[name])
+        run = Run({key: column[where] for key, column in columns.items()}, results.runs[str(name)])
         grouped.setdefault(run.end["instance"], {}).setdefault(run.end["contestant"], []).append(run)
     colour = colours(table["solver"].unique())
     dash = table.drop_duplicates("contestant").set_index("contestant").groupby("solver").cumcount().to_dict()
@@ -201,7 +205,7 @@ def contests(results: Results) -> list[Contest]:
 
 
 def colours(solvers: Iterable[str]) -> dict[str, str]:
-    """Built-in solvers have the same colour in every report; others take black, then the colours left over."""
+    """Built-in solvers have the same colour in every report; others take black, then those left over."""
     names = set(solvers)
     spare = ["#111111", *(COLOURS[name] for name in reversed(COLOURS) if name not in names), "#777777"]
     return COLOURS | dict(zip(sorted(names - set(COLOURS)), cycle(spare), strict=False))

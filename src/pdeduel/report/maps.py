@@ -82,7 +82,7 @@ class Atlas:
         return "".join(parts)
 
     def pixels(self, strip: Strip, panel: Panel) -> np.ndarray:
-        """RGBA bytes, top row first. Colours run on past the boundary, so that the outline cuts them cleanly."""
+        """RGBA bytes, top row first. Colours run on past the boundary, for the outline to cut cleanly."""
         share = (panel.values[self.nearest] - strip.low) / (strip.high - strip.low)
         return colormaps[strip.colours](share[::-1], bytes=True)
 

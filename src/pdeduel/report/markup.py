@@ -8,8 +8,9 @@ from pdeduel.report.tables import Cell, Table
 ROWS_A_PAGE = 20
 
 _TEX = {
-    **{sign: "\\" + sign for sign in "&%$#_{}"},
+    **{sign: "\\" + sign for sign in "&%#_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*-`'"},  # no optional arguments after a line break, no ligatures
+    "$": r"{\char36}",  # \$ would bring in a bitmap font
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -26,7 +27,7 @@ _TEX = {
         )
     },
     **{
-        sign: "$\\{}$".format(name.capitalize() if sign.isupper() else name)
+        sign: f"$\\{name.capitalize() if sign.isupper() else name}$"
         for sign in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
         for name in [unicodedata.name(sign).split()[-1].lower().replace("lamda", "lambda")]
     },

@@ -3,6 +3,7 @@
 import warnings
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -12,13 +13,14 @@ from pdeduel.report.charts import GREY, Chart
 from pdeduel.results import replacing
 
 WIDTH = 3.4  # inches
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "text.parse_math": True,
     "text.usetex": False,
+    "savefig.bbox": None,
     "pdf.fonttype": 42,  # journals refuse Type 3
     "svg.hashsalt": "pdeduel",  # with no date, the same results give the same bytes
 }

@@ -1,4 +1,4 @@
-"""A chart laid out in pixels for the page's SVG template: a hundred times quicker than a matplotlib figure."""
+"""A chart laid out in pixels for the page's SVG template: far quicker than a matplotlib figure."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from pdeduel.report.charts import Chart, Line
-from pdeduel.report.wording import accuracy
+from pdeduel.report.wording import accuracy, rounded
 
 LEFT, RIGHT, TOP, BOTTOM = 58, 432, 10, 250  # the frame, in a picture of 440 by 292
 
@@ -43,7 +43,8 @@ class Axis:
         if len(spots) == 1:
             spots = spots + np.log10([0.2, 0.5, 1, 2, 5])
             spots = spots[(self.low <= spots) & (spots <= self.high)]
-        return {10**spot: accuracy(10**spot) if abs(spot) > 2 else f"{10**spot:.3g}" for spot in spots}
+        plain = spots[0] >= -3 and spots[-1] < 4
+        return {10**spot: rounded(10**spot) if plain else accuracy(10**spot) for spot in spots}
 
 
 def layout(chart: Chart) -> dict[str, Any] | None:
@@ -58,7 +59,7 @@ def layout(chart: Chart) -> dict[str, Any] | None:
     heights = [line.y for line in lines] + [line.band.ravel() for line in lines if line.band is not None]
     heights += [np.array([chart.floor / 3])] * (chart.floor > 0)
     x = Axis.around(np.concatenate([list(chart.ticks), *(line.x for line in lines)]), LEFT, RIGHT, chart.logx)
-    y = Axis.around(np.concatenate(heights), BOTTOM, TOP, chart.logy)
+    y = Axis.around(np.concatenate(heights), BOTTOM, TOP + 15 * len(chart.marks), chart.logy)
     return {
         "xticks": [(x(spot), text) for spot, text in (chart.ticks or x.ticks()).items()],
         "yticks": [(y(spot), text) for spot, text in y.ticks().items()],
@@ -82,7 +83,7 @@ def path(x: np.ndarray, y: np.ndarray) -> str:
 def _trace(line: Line, x: Axis, y: Axis) -> dict[str, Any]:
     across, up = x(line.x), y(line.y)
     shown = np.flatnonzero(np.isfinite(across + up))
-    dotted = shown if line.dots else shown[-1:] if x.log else []
+    dotted = shown if line.dots or len(shown) == 1 else shown[-1:] if x.log else shown[:0]
     band = ""
     if line.band is not None:
         low, high = y(line.band)

@@ -44,7 +44,7 @@ class Table:
 
 
 def final_table(contest: Contest) -> Table:
-    """Each contestant's last solution. The two kinds of residual have a column each, so never rank together."""
+    """Each contestant's last solution. Each kind of residual has its own column, to sort apart."""
     entries = contest.solved
 
     def column(name: str, show: Callable[[float], str] = scientific) -> list[Cell]:
@@ -105,7 +105,9 @@ def probes_table(contest: Contest) -> Table:
     sources = [(Cell("reference"), np.array([probe.get("reference") for probe in probes], dtype=float))]
     for entry in contest.solved:
         values = np.array(entry.typical.info["probes"][:MOST_PROBES], dtype=float)
-        sources.append((_name(entry), values - np.nan_to_num(entry.typical.last["offset"])))
+        sources.append(
+            (Cell(entry.name, colour=entry.colour), values - np.nan_to_num(entry.typical.last["offset"]))
+        )
     rows = [[Cell("published"), *(_number(value, lambda v: f"{v:.14g}") for value in published)]]
     for name, values in sources:
         if len(values) == len(probes) and np.isfinite(values).any():

@@ -64,7 +64,7 @@ def race(contest: Contest, target: float) -> Race:
 
 def _behind(contest: Contest, entry: Entry, timing: Timing, first: Timing) -> str:
     if math.isfinite(timing.median):
-        factor = f"{rounded(timing.median / first.median)}× " * (first.median > 0)
+        factor = f"{rounded(timing.median / first.median)}× " if first.median else ""
         return f"{factor}sooner than {entry.name} ({seconds(timing.median)})"
     if math.isinf(entry.best):
         return f"{entry.name} has no result on half of its seeds or more"
@@ -101,10 +101,10 @@ def summary(contest: Contest) -> str:
     if rival := next((entry for entry in scored if entry.family != top.family), None):
         target = max(rival.best, math.nextafter(contest.floor, math.inf))
         met = race(contest, target)
-        verb = "gets" if len(met.leaders) == 1 else "get"
+        verb = "takes" if len(met.leaders) == 1 else "take"
         text += (
-            f" To {scientific(target)}, the best that two families are seen to reach, "
-            f"{listing((entry.name for entry in met.leaders), 3)} {verb} in {seconds(met.time)}: "
+            f" To {scientific(target)}, the best at which two families can be compared, "
+            f"{listing((entry.name for entry in met.leaders), 3)} {verb} {seconds(met.time)}: "
             f"{'; '.join(met.lines)}."
         )
     return text
@@ -152,7 +152,7 @@ def _hidden_error(contest: Contest) -> Iterator[Caution]:
             start = np.nanmax(entry.typical.rows["residual"]) if last["residual_kind"] == "strong" else 0
             if residual <= max(error / 10, start / 100):
                 yield Caution(
-                    "a small residual hides an error",
+                    "residual hides error",
                     f"{entry.name} has a small {last['residual_kind']} residual, {scientific(residual)}, "
                     f"which hides a large error, {scientific(error)}.",
                 )

@@ -3,6 +3,8 @@
 import math
 import re
 
+_EXPONENT = re.compile(r"e\+?(-?)0?")
+
 
 def scientific(value: float) -> str:
     """Two digits: 3.4e-5, or 0.99 close to one."""
@@ -10,12 +12,12 @@ def scientific(value: float) -> str:
         return ""
     if value == 0 or 0.1 <= abs(value) < 10:
         return f"{value:.2g}"
-    return re.sub(r"e\+?(-?)0?", r"e\1", f"{value:.1e}")
+    return _EXPONENT.sub(r"e\1", f"{value:.1e}")
 
 
 def accuracy(value: float) -> str:
-    """A target, with no idle zero: 1e-4."""
-    return scientific(value).replace(".0e", "e")
+    """A target, with one digit: 1e-4."""
+    return _EXPONENT.sub(r"e\1", f"{value:.0e}").removesuffix("e0")
 
 
 def rounded(value: float) -> str:
