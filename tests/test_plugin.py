@@ -70,7 +70,7 @@ def test_the_commit_that_spoils_a_solver_is_named(suite, capsys):
     commit(suite, "Start")
     status, said = session(suite, "--benchmark", "--benchmark-json=reports/times.json")
     assert status == 0 and "pdeduel accept" in said, said
-    assert Path(said.splitlines()[-2].removeprefix("Report: ")).is_file()
+    assert Path(re.search(r"^Report: (.*)\n=+ 1 passed", said, re.MULTILINE)[1]).is_file()
     (timed,) = json.loads((suite / "reports/times.json").read_text())["benchmarks"]
     assert timed["extra_info"]["rel_l2"] == pytest.approx(1e-4)
     accept(suite)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -138,7 +138,9 @@ class Suite:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
 
         run = self.fight(case, benchmark)
-        entry = tracking.make_entry(run.rows, run.info, case.problem.fingerprint, libraries())
+        entry = tracking.make_entry(
+            run.rows, run.info, case.problem.fingerprint, case.problem.dim, libraries()
+        )
         full = any(mark.name in ("full", "slow") for mark in item.iter_markers())
         entry = replace(entry, test=item.nodeid, full=full, **tolerance)
         old = self.baseline.get(case.key) if budget is None else None
@@ -259,21 +261,27 @@ class Suite:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, Any]:
-        from pdeduel.tracking import tables
-
         try:
             return (yield)
         finally:
-            if verdicts := list(self.verdicts.values()):
+            if self.verdicts:
                 terminalreporter.section("pdeduel")
-                terminalreporter.line(
-                    tables.summary(verdicts, {key: run.final for key, run in self.runs.items()})
-                )
-                if self.gated:
-                    failed = any(verdict.fails for verdict in verdicts)
-                    words = f"\nAccuracy gate {'FAILED' if failed else 'passed'}: {tables.tally(verdicts)}."
-                    terminalreporter.line(words, red=failed, green=not failed)
-                terminalreporter.line("\n".join(self.ending))
+                terminalreporter.line("\n".join([*self.summary(), *self.ending]))
+
+    def summary(self) -> Iterator[str]:
+        """The table of results, and the cases in which the gate has something to say."""
+        from pdeduel import terminal
+        from pdeduel.results import make_table
+        from pdeduel.tracking import tables
+
+        yield from terminal.summary(make_table([self.runs[key].final for key in sorted(self.runs)]))
+        if self.gated:
+            verdicts = list(self.verdicts.values())
+            notable = [v for v in verdicts if v.advice or v.outcome not in ("same", "skipped")]
+            if self.baseline and notable:
+                yield "\n" + tables.changes(notable)
+            failed = any(verdict.fails for verdict in verdicts)
+            yield f"\nAccuracy gate {'FAILED' if failed else 'passed'}: {tables.tally(verdicts)}."
 
 
 class Untimed(Exception):

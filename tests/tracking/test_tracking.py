@@ -27,7 +27,9 @@ def results(folder, errors, budget=None, status="ok"):
     info |= {"device": "cpu", "threads": 1, "jobs": 1, "hardware": "cpu"}
     commit, dirty = git.state(folder)
     meta = {"created": datetime.now(UTC).isoformat(), "commit": commit, "dirty": dirty, "libraries": {}}
-    return Results(make_table(rows), meta, {"p": {"fingerprint": "f"}}, dict.fromkeys(errors, info), folder)
+    return Results(
+        make_table(rows), meta, {"p": {"fingerprint": "f", "dim": 1}}, dict.fromkeys(errors, info), folder
+    )
 
 
 class Repository:

@@ -61,11 +61,13 @@ def case_name(problem: str, solver: str, variant: str, seed: int) -> str:
 
 
 def make_entry(
-    rows: Sequence[Mapping[Any, Any]], info: RunInfo, fingerprint: str, libraries: Mapping[str, str]
+    rows: Sequence[Mapping[Any, Any]], info: RunInfo, fingerprint: str, dim: int, libraries: Mapping[str, str]
 ) -> Entry:
     """The entry of a run with these rows, at the default tolerance."""
     last = {name: value for name, value in rows[-1].items() if not pd.isna(value)}
     ratio, floor = TRAINED if info["seeded"] else DETERMINISTIC
+    if not info["seeded"]:  # Round-off grows with the condition number, which is about 1/h².
+        floor += min(math.ulp(1) * last.get("dofs", 0) ** (2 / dim), 1e-7)
     scored = [row for row in rows if not pd.isna(row.get("rel_l2")) and row["rel_l2"] > 0 and row["dofs"]]
     machine = {"hardware": info["hardware"], "device": info["device"], "threads": info["threads"]}
     return Entry(
@@ -79,7 +81,7 @@ def make_entry(
         step=int(last.get("step", 0)),
         time_s=float(last.get("time_s", math.nan)),
         ratio=ratio,
-        floor=floor,
+        floor=float(f"{floor:.1e}"),
         reference_error=float(last.get("reference_error", 0)),
         fingerprint=fingerprint,
         reason=" ".join(last.get("reason", "").split()),
@@ -102,9 +104,10 @@ def entries(results: Results, baseline: Mapping[Key, Entry]) -> dict[Key, Entry]
     for key, rows in runs.items():
         info = results.runs[rows[-1]["run"]]
         if info["budget"] is None:
-            fingerprint = results.problems.get(rows[-1]["instance"], {"fingerprint": ""})["fingerprint"]
-            entry = make_entry(rows, info, fingerprint, results.meta["libraries"])
-            found[key] = replace(entry, **suite_fields(baseline[key])) if key in baseline else entry
+            problem = results.problems[rows[-1]["instance"]]
+            entry = make_entry(rows, info, problem["fingerprint"], problem["dim"], results.meta["libraries"])
+            known = key in baseline and baseline[key].test
+            found[key] = replace(entry, **suite_fields(baseline[key])) if known else entry
     meta: Mapping[str, Any] = results.meta
     for case in meta.get("suite", []):
         key = tuple(case[name] for name in KEY)

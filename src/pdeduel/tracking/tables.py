@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from pdeduel.tracking.entries import Entry, Key
+from pdeduel.tracking.entries import Entry
 from pdeduel.tracking.gate import Verdict
 
 
@@ -54,20 +53,3 @@ def changes(verdicts: Sequence[Verdict], markdown: bool = False) -> str:
 
 def tally(verdicts: Sequence[Verdict]) -> str:
     return ", ".join(f"{count} {word}" for word, count in Counter(v.outcome for v in verdicts).most_common())
-
-
-def summary(verdicts: Sequence[Verdict], finals: Mapping[Key, Mapping[str, Any]]) -> str:
-    """Each case's final row beside its baseline."""
-    rows, floating = [], False
-    for verdict in sorted(verdicts, key=lambda verdict: verdict.new.key):
-        new, final = verdict.new, finals.get(verdict.new.key, {})
-        residual = number(final.get("residual"), ".1e")
-        residual += f" {final['residual_kind']}" if residual else ""
-        offset = number(final.get("offset"), "+.3f")
-        floating |= bool(offset)
-        time = number(new.time_s, ".3g")
-        rows.append([new.name, error(new), offset, residual, time, error(verdict.old), remark(verdict)])
-    note = "\nWith an offset, u is defined only up to a constant, and the error is that of its shape."
-    return (
-        table(["case", "error", "offset", "residual", "time (s)", "baseline", "gate"], rows) + note * floating
-    )
