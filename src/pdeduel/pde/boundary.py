@@ -184,6 +184,10 @@ class Curves(Boundary):
         return as_points(self.position(piece, t[:, 0])), as_points(-1j * tangent / abs(tangent))
 
     def nearest(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self._by_kind:
+            (a, near_a), (b, near_b) = (part.nearest(x) for _, part in self._by_kind)
+            (first, _), (second, _) = self._by_kind
+            return np.where(near_a <= near_b, first[a], second[b]), np.minimum(near_a, near_b)
         z, spots = as_complex(x), shapely.points(x)
         point, piece = self.chords.query_nearest(spots, all_matches=False)
         if self.sweep.any():  # the nearest chord need not belong to the nearest arc
@@ -193,6 +197,12 @@ class Curves(Boundary):
         order = np.lexsort((gap, point))
         best = order[np.searchsorted(point[order], np.arange(len(x)))]
         return piece[best], gap[best]
+
+    @cached_property
+    def _by_kind(self) -> list[tuple[np.ndarray, Curves]]:
+        """The segments and the arcs, if there are both: one large arc must not widen every search."""
+        groups = np.flatnonzero(self.sweep == 0), np.flatnonzero(self.sweep)
+        return [(group, self[group]) for group in groups] if all(map(len, groups)) else []
 
     def split(self, piece: np.ndarray, t: np.ndarray, tolerance: float) -> tuple[Curves, np.ndarray]:
         """Cut the given pieces at parameters `t`. Returns the parts, and the piece that each came from."""

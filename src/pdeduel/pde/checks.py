@@ -106,8 +106,8 @@ def _check_boundary_data(problem: Problem, condition: Condition) -> None:
             place = show_point(spots.x[np.argmin(abs(b))])
             raise BadInput(f"b of {what} vanishes near {place}; give the part where b = 0 its own condition")
         return
-    for t in (0.0, 0.5, 1.0):
-        x = part.at(np.arange(len(part)), np.full((len(part), problem.dim - 1), t))[0]
+    for share in (0.0, 0.5, 1.0):
+        x = part.at(np.arange(len(part)), np.full((len(part), problem.dim - 1), share))[0]
         require_finite(
             what, condition.g(x), x, "; if it has a limit there, give it, as in where(r > 0, …, 0)"
         )

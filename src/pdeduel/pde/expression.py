@@ -108,6 +108,13 @@ def _derivative(tree: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
             seen[node] = rule(node) if node.has_free(symbol) else sympy.S.Zero
         return seen[node]
 
+    def product_rule(factors: list[Any]) -> Any:
+        """By halves, so that n factors give about n log n, not n²."""
+        if len(factors) == 1:
+            return d(factors[0])
+        left, right = factors[: len(factors) // 2], factors[len(factors) // 2 :]
+        return sympy.Mul(product_rule(left), *right) + sympy.Mul(*left, product_rule(right))
+
     def rule(node: Any) -> Any:
         args = node.args
         if node.is_Symbol:
@@ -115,7 +122,8 @@ def _derivative(tree: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
         if node.is_Add:
             return sympy.Add(*map(d, args))
         if node.is_Mul:
-            return sympy.Add(*(sympy.Mul(*args[:i], d(a), *args[i + 1 :]) for i, a in enumerate(args)))
+            fixed = [a for a in args if not a.has_free(symbol)]
+            return sympy.Mul(*fixed, product_rule([a for a in args if a.has_free(symbol)]))
         if node.is_Pow:
             base, power = args
             return power * base ** (power - 1) * d(base) + (d(power) and node * sympy.log(base) * d(power))

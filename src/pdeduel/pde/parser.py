@@ -8,6 +8,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Mapping
+from itertools import islice
 from keyword import iskeyword
 from typing import Any
 
@@ -20,6 +21,9 @@ MAX_LENGTH = 10_000
 MAX_NESTING = 40
 MAX_NODES = 10_000
 MAX_TERMS = 500
+MAX_ARGUMENTS = 12
+MAX_CHOICES_IN_TEST = 4
+_TOO_LARGE = f"the expression is too large; the limit is {MAX_NODES:,} operations"
 
 
 def _power(base: sympy.Expr, power: sympy.Expr) -> sympy.Expr:
@@ -76,6 +80,8 @@ class Scope:
             return Expression(self._parse(value, 0), self.dim)
         except BadInput:
             raise
+        except RecursionError:
+            raise BadInput("the expression is too intricate; simplify its tests") from None
         except (ArithmeticError, TypeError, ValueError):  # SymPy, on 1/0 < x and the like
             raise BadInput(f'"{str(value)[:80]}" has no finite real value') from None
 
@@ -114,7 +120,7 @@ class Scope:
         if depth > MAX_NESTING:
             raise BadInput(f"the expression is nested too deeply; the limit is {MAX_NESTING} levels")
         if self._nodes > MAX_NODES:
-            raise BadInput(f"the expression is too large; the limit is {MAX_NODES:,} operations")
+            raise BadInput(_TOO_LARGE)
         return _tame(self._build(node, depth + 1))
 
     def _build(self, node: ast.expr, depth: int) -> sympy.Expr:
@@ -177,6 +183,8 @@ class Scope:
         function, count = _FUNCTIONS[name]
         if len(args) != count and (count or not args):
             raise BadInput(f"{name} takes {count or 'some'} argument{'s' * (count != 1)}, not {len(args)}")
+        if len(args) > MAX_ARGUMENTS:
+            raise BadInput(f"{name} has too many arguments; the limit is {MAX_ARGUMENTS}")
         return function(*(self._walk(arg, depth) for arg in args))
 
     def _test(self, node: ast.expr, depth: int) -> Any:
@@ -186,6 +194,8 @@ class Scope:
                 return join(*(self._test(value, depth + 1) for value in values))
             case ast.Compare(ops=ops) if all(type(op) in _COMPARISONS for op in ops):
                 sides = [self._walk(side, depth) for side in (node.left, *node.comparators)]
+                if sum(side.count(sympy.Rel) for side in sides) > MAX_CHOICES_IN_TEST:
+                    raise BadInput(f"a test holds too many other tests; the limit is {MAX_CHOICES_IN_TEST}")
                 return sympy.And(*(_COMPARISONS[type(op)](*sides[i : i + 2]) for i, op in enumerate(ops)))
         raise BadInput('a test compares with <, <=, > or >=, and joins comparisons with "and" or "or"')
 
@@ -215,6 +225,8 @@ def _number(value: float) -> sympy.Expr:
 
 def _tame(tree: sympy.Expr) -> sympy.Expr:
     """Refuse what is not finite and real, and round large fractions, whose exact powers never finish."""
+    if any(True for _ in islice(sympy.preorder_traversal(tree), MAX_NODES, MAX_NODES + 1)):
+        raise BadInput(_TOO_LARGE)
     if tree.has(sympy.zoo, sympy.nan, sympy.oo, -sympy.oo, sympy.I):
         raise ArithmeticError
     numbers = tree.atoms(sympy.Number)
