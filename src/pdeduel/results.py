@@ -159,7 +159,9 @@ def make_table(rows: Any) -> pd.DataFrame:
 def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     """The table with an apostrophe before any text that a spreadsheet would take for a formula."""
     text = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
-    return table.assign(**{name: table[name].replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text})
+    return table.assign(
+        **{str(name): table[name].replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
+    )
 
 
 def record_path(folder: Path, name: str) -> Path:

@@ -76,7 +76,7 @@ def test_a_solver_sees_neither_name_nor_answer():
 @pytest.mark.parametrize(
     ("solver", "named"),
     [
-        (yielding(Solution(lambda x: x, 1)), "returned shape (4096, 1)"),
+        (yielding(Solution(lambda x: x, 1)), ", 1) for points"),
         (yielding(Solution(lambda x: np.where(x[:, 0] > 0.5, np.nan, 0), 1)), "NaN"),
         (yielding(np.zeros(3)), "not a pdeduel.Solution"),
         (yielding(), "yielded no solution"),

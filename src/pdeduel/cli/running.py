@@ -147,7 +147,7 @@ def solve(
             print(f"  {name:16} {value}")
         for note in case.notes:
             print(f"note: {note}")
-    raise typer.Exit({"ok": 0, "skipped": 2}.get(row["status"], 1))
+    raise typer.Exit({"ok": 0, "skipped": 2}.get(result.final["status"], 1))
 
 
 _SHOWN = (

@@ -46,10 +46,10 @@ def distribute(client: Any, cases: list[Case], read: dict[str, dict[str, str]]) 
         future = client.submit(_remote, _Sealed(job), pure=False)
         pending[future] = Run.start(case), inputs if isinstance(case.solver.source, Path) else None
     for future in as_completed(list(pending), loop=client.loop):
-        run, inputs = pending.pop(future)
+        run, hashes = pending.pop(future)
         try:
             run.info, rows, run.arrays = future.result()
-            run.rows, run.inputs = [row | {"run": run.id} for row in rows], inputs
+            run.adopt(rows).inputs = hashes
         except Exception as error:
             run.end("failed", f"on the cluster: {type(error).__name__}: {error}")
         yield run

@@ -64,7 +64,7 @@ def plotting_points(problem: Problem) -> tuple[np.ndarray, list[int]]:
     """
     bounds = problem.domain.bounds
     shape = [401] if problem.dim == 1 else [_GRID, _GRID]
-    axes = [np.linspace(*ends, count) for ends, count in zip(bounds, shape, strict=False)]
+    axes = [np.linspace(low, high, count) for (low, high), count in zip(bounds, shape, strict=False)]
     axes += [np.array([low + 0.4 * (high - low)]) for low, high in bounds[2:]]
     grids = np.meshgrid(*axes[:2], indexing="ij")
     rest = [np.full(grids[0].size, axis[0]) for axis in axes[2:]]

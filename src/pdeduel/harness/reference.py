@@ -132,4 +132,5 @@ def _compute(problem: Problem, points: Points, shown: np.ndarray) -> tuple[float
         else 1.0
     )
     values = {"x": points.x, "u": u - level, "grad": finest.grad(points.x), "shown": finest.u(shown) - level}
-    return max(float(uncertainty), 1e3 * _ROUND_OFF), values
+    conditioning = max(1e3, finest.dofs ** (2 / problem.dim))
+    return max(float(uncertainty), conditioning * _ROUND_OFF), values

@@ -77,6 +77,11 @@ class Run:
         self._append({"step": len(self.rows), "status": "ok"} | step.row)
         self.arrays["u"], self.info["probes"] = reference.field(step.shown)
 
+    def adopt(self, rows: list[dict[str, Any]]) -> Run:
+        """Take the rows that another process made for this case."""
+        self.rows = [row | {"run": self.id} for row in rows]
+        return self
+
     def end(self, status: str, reason: str) -> Run:
         if status == "ok":
             self.final["reason"] = reason

@@ -92,8 +92,10 @@ class Worker:
                 elif isinstance(event, str):
                     phase = event
                 else:
-                    run.info, run.rows, run.arrays, run.inputs = event
-                    return run
+                    run.info, rows, run.arrays, used = event
+                    # If the source was edited since this run was named, the result must not be reused.
+                    run.inputs = used if rows[0]["run"] == run.id else None
+                    return run.adopt(rows)
         except TimeoutError:
             if case.budget and phase == "solving":
                 return run.out_of_budget()
@@ -123,7 +125,7 @@ class Worker:
                         ) from None
                 continue
             if event is None:
-                raise Lost(_cause_of_death(self._process.wait()))
+                raise Lost(_cause_of_death(self._process.wait() or 0))
             event = pickle.loads(event)
             if isinstance(event, BadInput):
                 raise event
