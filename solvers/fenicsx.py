@@ -74,10 +74,10 @@ class FEniCSx:
         if problem.dim == 3:
             return triangulate(problem, domain.size / round(4 * 1.5**rung))
         mesh, spots = triangulate(problem, domain.size / 4), corners(problem)
-        rough = (spots.exponent < self.degree) & (abs(spots.exponent - np.rint(spots.exponent)) > 1e-6)
+        rough = spots.exponent < self.degree - 1e-6
         if rough.any():
-            # The L2 error from a corner like r^λ goes as its cells' size to the power 2λ. Keep it in step.
-            halvings = (rung + 1) * ((self.degree + 1) / (2 * spots.exponent[rough].clip(0.5)) - 1)
+            # The energy error from a corner like r^λ goes as its cells' size to the λ. Keep it in step.
+            halvings = (rung + 1) * (self.degree / spots.exponent[rough].clip(0.5) - 1)
             vertex = KDTree(mesh.points).query(spots.x[rough])[1]
             measure, limit = np.full((2, len(mesh.points)), np.inf)
             np.minimum.at(measure, mesh.cells, mesh.volumes[:, None])
@@ -89,7 +89,7 @@ class FEniCSx:
 
 
 class Field:
-    """One Lagrange space and the solution in it. Data reach the forms as values, so any expression will do."""
+    """One Lagrange space and the solution in it. Data reach the forms as values, so any will do."""
 
     def __init__(self, mesh: Mesh, degree: int) -> None:
         self.mesh, self.problem, self.degree = mesh, mesh.problem, degree
@@ -247,7 +247,7 @@ class Field:
         return dolfinx.geometry.bb_tree(self.grid, self.mesh.dim, padding=self.problem.domain.tolerance)
 
     def locate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Points in 3D and their cells. dolfinx's own test has an absolute tolerance, too wide for graded cells."""
+        """Points in 3D and their cells. dolfinx's own test has a fixed tolerance, too wide for tiny cells."""
         mesh, padded = self.mesh, np.pad(x, ((0, 0), (0, 3 - x.shape[1])))
         near = dolfinx.geometry.compute_collisions_points(self.tree, padded)
         point, cells = np.repeat(np.arange(len(x)), np.diff(near.offsets)), self.original[near.array]

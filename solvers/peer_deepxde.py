@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from pdeduel import Problem, Solution, Solutions, Unsupported, require
-from pdeduel.pde import Condition
+from pdeduel.pde import Condition, hidden_interface
 
 # Without a back end named, DeepXDE picks one and writes its choice into the home directory.
 with patch.dict(os.environ, DDE_BACKEND="pytorch"), redirect_stderr(io.StringIO()):
@@ -68,8 +68,8 @@ class DeepXDE:
     loss_scale: float = 1e6  # torch's L-BFGS stops learning curvature once the loss is tiny
     built_in: bool = True  # a constant value on a box's boundary goes into the network, in place of a penalty
     learning_rate: float = 1e-3
-    adam_steps: int = 1000
-    lbfgs_rounds: int = 3  # of 1,000 iterations each
+    adam_steps: int = 500
+    lbfgs_rounds: int = 2  # of 1,000 iterations each
 
     family: ClassVar[str] = "neural"
 
@@ -80,7 +80,12 @@ class DeepXDE:
     def __call__(self, problem: Problem, seed: int) -> Solutions:
         if dde.backend.backend_name != "pytorch":
             raise Unsupported("DeepXDE was already imported with another back end than pytorch")
-        if problem.periodic or problem.gauge or problem.domain.regions:
+        if (
+            problem.periodic
+            or problem.gauge
+            or problem.domain.regions
+            or hidden_interface(problem) is not None
+        ):
             raise Unsupported("this adapter takes no periodic condition, pin, mean or second material")
         with borrowed_globals(seed):
             model, names = self.build(problem, np.random.default_rng(seed))
@@ -105,12 +110,11 @@ class DeepXDE:
         with borrowed_globals(seed):
             model.compile("L-BFGS", loss_weights=weights.tolist())
         for _ in range(self.lbfgs_rounds):
-            before = model.train_state.step
             with borrowed_globals(seed):
                 model.train(callbacks=[Pause()], verbose=0)
             step = self.adam_steps + model.opt.state_dict()["state"][0]["n_iter"]
             yield solution(step)
-            if step <= done + 1 or model.train_state.step == before:
+            if step <= done + 1:
                 return "L-BFGS converged"
             done = step
         return f"took {done:,} steps"

@@ -1,5 +1,8 @@
 """NGSolve: hp elements on Netgen meshes, refined geometrically into corners, with static condensation."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -20,23 +23,28 @@ FUNCTIONS = {
 }
 
 
+with ngs.TaskManager():  # only here does NGSolve tell its thread count
+    OWN_THREADS = ngs.GetNumThreads()
+
+
+@contextmanager
+def harness_threads() -> Iterator[None]:
+    """NGSolve has a pool of its own, and its Cholesky starts it on every core unless it is told otherwise."""
+    ngs.SetNumThreads(int(os.environ.get("PDEDUEL_THREADS") or 1))
+    try:
+        with ngs.TaskManager():
+            yield
+    finally:
+        ngs.SetNumThreads(OWN_THREADS)
+
+
 @dataclass(frozen=True)
 class NGSolve:
     """A ladder of (degree, layers of corner refinement), each rung meshed and solved from the outline."""
 
-    rungs: tuple[tuple[int, int], ...] = (
-        (2, 0),
-        (2, 1),
-        (3, 1),
-        (3, 2),
-        (4, 2),
-        (5, 3),
-        (6, 4),
-        (7, 5),
-        (8, 6),
-    )
-    factor: float = 0.25  # the ratio of one layer's size to the last's
-    h: float = 0.5  # the longest edge, as a share of the domain's size
+    rungs: tuple[tuple[int, int], ...] = ((2, 1), (3, 1), (4, 2), (5, 4), (6, 5), (7, 5), (9, 8), (12, 12))
+    factor: float = 0.35  # the ratio of one layer's size to the last's
+    h: float = 0.5  # the longest edge, as a share of the domain's size; a fifth of that on a rough outline
     grading: float = 0.9  # how fast Netgen lets elements grow away from short edges
     max_dofs: int = 250_000  # stop after the first rung with more
 
@@ -49,8 +57,9 @@ class NGSolve:
         if problem.periodic or any(condition.kind != "dirichlet" for condition in problem.conditions):
             raise Unsupported("this adapter takes Dirichlet conditions only")
         for step, (degree, layers) in enumerate(self.rungs):
-            mesh = self.mesh(problem, degree, layers)
-            u, dofs = solve(problem, mesh, degree)
+            with harness_threads():
+                mesh = self.mesh(problem, degree, layers)
+                u, dofs = solve(problem, mesh, degree)
             grad = partial(evaluate, problem, mesh, ngs.grad(u))
             values = partial(evaluate, problem, mesh, u)
             yield Solution(values, dofs, step, grad, from_scratch=True)
@@ -69,7 +78,8 @@ class NGSolve:
         turn = np.zeros(len(curves))
         turn[following] = np.angle(chord[following] / half[following] / (chord * half))
         # Where the outline has many corners, refining the mild ones costs more than it gains.
-        singular = turn < -1e-6 if len(curves) > 64 else abs(turn) > 1e-6
+        rough = len(curves) > 64
+        singular = turn < -1e-6 if rough else abs(turn) > 1e-6
         for z, refine in zip(curves.start.tolist(), singular.tolist(), strict=True):
             geometry.AppendPoint(z.real, z.imag, hpref=float(refine))
         for label, condition in enumerate(problem.conditions):
@@ -79,7 +89,8 @@ class NGSolve:
                     z = curves.start[i] + chord[i] / half[i] / (2 * half[i].real)
                     spline = ["spline3", i, geometry.AppendPoint(z.real, z.imag), int(following[i])]
                 geometry.Append(spline, bc=f"part{label}")
-        mesh = ngs.Mesh(geometry.GenerateMesh(maxh=self.h * problem.domain.size, grading=self.grading))
+        longest = self.h * problem.domain.size / (5 if rough else 1)
+        mesh = ngs.Mesh(geometry.GenerateMesh(maxh=longest, grading=self.grading))
         if layers and singular.any():
             mesh.RefineHP(layers, self.factor)
         if curves.sweep.any():

@@ -44,7 +44,7 @@ with borrowed_torch():
 
 
 class Poisson(equations.StrongFormEllipticPDE):  # type: ignore[name-defined]
-    """−Δu = f/k with u = g, twice over as scimba wants it: on batches, and point by point for its Gram matrix."""
+    """−Δu = f/k with u = g, twice as scimba wants it: on batches, and pointwise for its Gram matrix."""
 
     def __init__(self, space: Any, problem: Problem) -> None:
         super().__init__(space, linear=True, residual_size=1, bc_residual_size=1)
@@ -83,9 +83,9 @@ class Scimba:
     boundary_weight: float = 30.0
     built_in: bool = True  # a constant boundary value goes into the network, in place of a penalty
     algorithm: str = "ENG"
-    regularization: float = 1e-6
+    regularization: float = 1e-8
     adaptive: bool = True  # let scimba's line search raise and lower the regularization
-    steps: int = 300
+    steps: int = 200
 
     family: ClassVar[str] = "neural"
 
