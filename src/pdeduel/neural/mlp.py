@@ -42,7 +42,7 @@ class MLP(nn.Module):
         super().__init__()
         if activation not in ACTIVATIONS:
             raise BadInput(unknown("activation", activation, ACTIVATIONS))
-        self.activation = activation
+        self.activation, self.width = activation, max([inputs, *hidden])
         layers = [nn.Linear(a, b, dtype=torch.float32) for a, b in pairwise([inputs, *hidden, outputs])]
         self.layers = nn.ModuleList(layers)
         with torch.no_grad():
@@ -78,7 +78,7 @@ class MLP(nn.Module):
     def pull_back(self, tape: Tape, adjoint: Tensor, order: int) -> Iterator[tuple[Tensor, Tensor]]:
         """For each layer from the last: the jet that enters it, and the adjoint of the one that leaves it."""
         yield tape[-1][0], adjoint
-        for (weight, _), (h, z, slope, bend, speed) in zip(self._pairs()[:0:-1], tape[-2::-1], strict=True):
+        for (weight, _), (h, z, slope, bend, speed) in zip(self._pairs()[::-1], tape[-2::-1], strict=False):
             after = adjoint @ weight
             adjoint = after * slope
             if order > 0:
@@ -89,8 +89,11 @@ class MLP(nn.Module):
             yield h, adjoint
 
     def jacobian(self, tape: Tape, adjoint: Tensor, order: int) -> Tensor:
-        """(n, weights): the gradient of Σ adjoint · jet at each point, in the order of `parameters()`."""
-        stop = sum(p.numel() for p in self.parameters())
+        """(n, weights): the gradient of Σ adjoint · jet at each point, in the order of `parameters()`.
+
+        The end of a tape gives the columns of the last layers alone.
+        """
+        stop = sum(weight.numel() + bias.numel() for weight, bias in self._pairs()[-len(tape) :])
         rows = adjoint.new_empty(adjoint.shape[1], stop)
         for h, pulled in self.pull_back(tape, adjoint, order):
             middle = stop - pulled.shape[2]

@@ -22,10 +22,11 @@ JetFunction = Callable[[np.ndarray], np.ndarray]
 
 
 def coordinates(domain: Domain, x: np.ndarray) -> np.ndarray:
-    """The jet of the coordinates, centred, with the longest side of the bounding box mapped to [−1, 1]."""
+    """The jet of the coordinates, with the bounding box mapped to [−1, 1] along each axis."""
+    stretch = 2 / np.ptp(domain.bounds, axis=1)
     jet = np.zeros((domain.dim + 2, *x.shape))
-    jet[0] = (x - domain.bounds.mean(1)) * (2 / domain.size)
-    jet[1:-1] = np.eye(domain.dim)[:, None] * (2 / domain.size)
+    jet[0] = (x - domain.bounds.mean(1)) * stretch
+    jet[1:-1] = np.eye(domain.dim)[:, None] * stretch
     return jet
 
 
@@ -36,6 +37,13 @@ class Sites:
     inputs: Tensor
     order: int
     head: Tensor | None
+    frame: Tensor | None
+
+    def __getitem__(self, part: slice) -> Sites:
+        head = None if self.head is None else self.head[part]
+        return Sites(
+            self.inputs[:, part], self.order, head, None if self.frame is None else self.frame[:, part]
+        )
 
 
 class Model:
@@ -43,6 +51,7 @@ class Model:
 
     `net` maps (n, features) to (n,) or (n, heads), each point by itself. With `heads`, material i reads output
     i, so that u may kink. A net with a method `jet(inputs, order)` differentiates itself, as `MLP` does.
+    A `frame` gives two fixed functions, G and D, and makes u = G + D · scale · net.
     """
 
     def __init__(
@@ -55,6 +64,7 @@ class Model:
         scale: float = 1.0,
         features: JetFunction | None = None,
         heads: bool = False,
+        frame: JetFunction | None = None,
     ) -> None:
         if dtype not in DTYPES:
             raise BadInput(unknown("dtype", str(dtype), DTYPES))
@@ -62,10 +72,21 @@ class Model:
         self.net = net.to(self.device, self.dtype)
         self.domain, self.offset, self.scale, self.heads = domain, offset, scale, heads
         self.features = features or partial(coordinates, domain)
+        self.frame = frame
 
     @property
     def weights(self) -> list[nn.Parameter]:
         return [p for p in self.net.parameters() if p.requires_grad]
+
+    @property
+    def outputs(self) -> int:
+        return len(self.domain.regions) + 1 if self.heads else 1
+
+    def flatten(self) -> Tensor:
+        """Move the weights into one vector, and return it: changing it changes the network."""
+        vector = nn.utils.parameters_to_vector(self.weights).detach()
+        nn.utils.vector_to_parameters(vector, self.weights)
+        return vector
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, dtype=self.dtype, device=self.device)
@@ -79,7 +100,8 @@ class Model:
         if self.heads:
             material = self.domain.material(x) if material is None else material
             head = torch.as_tensor(material, device=self.device)
-        return Sites(self.tensor(self.features(x)[: self.channels(order)]), order, head)
+        frame = self.tensor(self.frame(x)[: self.channels(order)]) if self.frame else None
+        return Sites(self.tensor(self.features(x)[: self.channels(order)]), order, head, frame)
 
     def raw(self, sites: Sites, net: Callable[[Tensor], Tensor] | None = None) -> Tensor:
         """The jet (channels, n) of the network's output, before scaling; or that of a stand-in, `net`."""
@@ -91,8 +113,20 @@ class Model:
 
     def jet(self, x: np.ndarray | Sites, order: int = 0) -> Tensor:
         """(channels, n): u; then ∂u/∂x₁, … if `order` is 1; and then Δu if it is 2."""
-        jet = self.raw(x if isinstance(x, Sites) else self.sites(x, order)) * self.scale
-        jet[0] += self.offset
+        sites = x if isinstance(x, Sites) else self.sites(x, order)
+        return self.finish(self.raw(sites), sites)
+
+    def finish(self, raw: Tensor, sites: Sites) -> Tensor:
+        """The jet of u, from that of the network's output; an affine map."""
+        raw = raw * self.scale
+        if sites.frame is None:
+            raw[0] += self.offset
+            return raw
+        lift, factor = sites.frame.unbind(2)
+        jet = lift + factor[0] * raw
+        jet[1:] += factor[1:] * raw[0]
+        if sites.order == 2:
+            jet[-1] += 2 * (factor[1:-1] * raw[1:-1]).sum(0)
         return jet
 
     @torch.no_grad()
@@ -101,9 +135,8 @@ class Model:
         x = np.asarray(x, dtype=float)
         jet, size = np.empty((self.channels(order), len(x))), CHUNK // self.channels(order)
         for i in range(0, len(x), size):
-            jet[:, i : i + size] = self.raw(self.sites(x[i : i + size], order)).cpu().numpy()
-        jet *= self.scale
-        jet[0] += self.offset
+            sites = self.sites(x[i : i + size], order)
+            jet[:, i : i + size] = self.finish(self.raw(sites).double(), sites).cpu().numpy()
         return jet
 
     def solution(self, step: int, losses: dict[str, float]) -> Solution:

@@ -67,6 +67,10 @@ def train(
             yield model.solution(shown := step, _numbers(terms))
 
 
+def total(terms: Terms) -> float:
+    return sum(float(term.detach()) for term in terms.values())
+
+
 def _numbers(terms: Terms) -> dict[str, float]:
     numbers = {name: float(term.detach()) for name, term in terms.items()}
     for name, number in numbers.items():

@@ -1,0 +1,81 @@
+"""Inputs that follow from the geometry, for what a smooth function of x and y is slow to learn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pdeduel.neural.model import JetFunction, coordinates
+from pdeduel.pde import Curves, Disc, Problem
+from pdeduel.pde.boundary import as_complex
+from pdeduel.pde.corners import Corners, corners
+
+MOST = 8  # holes, and corners: with more, each would add inputs and little else
+
+
+def singular_corners(problem: Problem) -> Corners:
+    """The corners at which u may have no square-integrable second derivatives, or only just."""
+    found = corners(problem)
+    keep = found.exponent < 1 + 1e-6
+    return Corners(found.x[keep], found.exponent[keep], found.jump[keep])
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A network's inputs, in groups that each describe one place; the first is the whole domain."""
+
+    groups: tuple[JetFunction, ...]
+    sizes: tuple[int, ...]
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return np.concatenate([group(x) for group in self.groups], 2)
+
+
+def features(problem: Problem, local: bool = True, base: JetFunction | None = None) -> Features:
+    """The coordinates, or `base`; and if `local`, polar ones about round holes and singular corners."""
+    domain = problem.domain
+    groups = [base or partial(coordinates, domain)]
+    if local:
+        discs = [hole for hole in domain.holes.values() if isinstance(hole, Disc)]
+        groups += [partial(_polar, disc, domain.size) for disc in discs if len(discs) <= MOST]
+        groups += _corner_groups(problem)
+    spot = domain.sample(1, np.random.default_rng(0)).x
+    return Features(tuple(groups), tuple(group(spot).shape[2] for group in groups))
+
+
+def _polar(disc: Disc, size: float, x: np.ndarray) -> np.ndarray:
+    """log r, from −1 on the circle to 1 across the domain; cos φ; and sin φ."""
+    z, stretch = as_complex(x - disc.center), 2 / np.log(size / disc.radius)
+    r, turn = abs(z), np.sign(z)
+    values = np.stack([stretch * np.log(r / disc.radius) - 1, turn.real, turn.imag], 1)
+    slopes = np.stack([stretch * turn, -1j * turn * turn.imag, 1j * turn * turn.real], 1) / r[:, None]
+    return np.stack([values, slopes.real, slopes.imag, values * [0, -1, -1] / r[:, None] ** 2])
+
+
+def _corner(tip: complex, axis: complex, power: float, x: np.ndarray) -> np.ndarray:
+    """Both parts of w^power, or for power 0 the angle of w, where w = (z − tip)/axis. All are harmonic."""
+    w = (as_complex(x)[:, None] - tip) / axis
+    w[abs(w) < 1e-15] = 1e-15
+    values = w**power * [1, -1j] if power else -1j * np.log(w)
+    slopes = (power * values if power else -1j) / (w * axis)
+    return np.stack([values.real, slopes.real, -slopes.imag, 0 * values.real])
+
+
+def _corner_groups(problem: Problem) -> list[JetFunction]:
+    domain, found = problem.domain, singular_corners(problem)
+    curves = domain.boundary
+    if not isinstance(curves, Curves) or len(found.x) > MOST:
+        return []
+    groups: list[JetFunction] = []
+    for tip, power, jump in zip(as_complex(found.x), found.exponent, found.jump, strict=True):
+        pieces = np.array([abs(curves.start - tip).argmin(), abs(curves.end - tip).argmin()])
+        if abs(curves.start[pieces[0]] - tip) > 2 * domain.tolerance:
+            continue  # a corner of an interface, inside the domain
+        outward = np.sign(as_complex(curves.at(pieces, np.array([[0.0], [1.0]]))[1].sum(0)))
+        cut = Curves.straight(*(tip + outward * domain.size * np.array([[1e-6], [2]])))
+        if len(cut.crossings(curves, domain.tolerance)[0]):
+            continue  # the branch cut would come back into the domain
+        groups.append(partial(_corner, tip, -outward * domain.size / 2, 0 if jump else min(power, 0.9)))
+    return groups
