@@ -30,12 +30,12 @@ class AdaptiveElements(Classical):
 
     degree: int = 4
     max_unknowns: int = 250_000
-    tolerance: float = 1e-9
+    tolerance: float = 1e-8
     growth: float = 3.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require("degree", 3, 8)
+        self._require("degree", 2, 8)
         self._require("tolerance", 0, 1, whole=False)
         self._require("growth", 1.2, 100, whole=False)
 
@@ -49,7 +49,7 @@ class AdaptiveElements(Classical):
         step = 0
         while True:
             space = Space(mesh, self.degree)
-            if refusal := self._refusal(space.dofs.max() + 1, bytes_per_node(problem.dim, self.degree)):
+            if refusal := self._refusal(int(space.dofs.max()) + 1, bytes_per_node(problem.dim, self.degree)):
                 if not step:
                     raise Unsupported(f"the coarsest mesh {refusal}")
                 return f"the next mesh {refusal}"
@@ -73,7 +73,11 @@ class AdaptiveElements(Classical):
 def reference(problem: Problem) -> Iterator[Solution]:
     """Ever finer solutions, each valid for good, that end well beyond the default `AdaptiveElements`."""
     if problem.dim == 3:
-        return AdaptiveElements(degree=6, max_unknowns=300_000)(problem)
-    if len(problem.domain.boundary) <= _SMOOTH_ENOUGH:
-        return AdaptiveElements(degree=6, max_unknowns=300_000, tolerance=1e-11)(problem)
-    return AdaptiveElements(max_unknowns=1_000_000, tolerance=1e-11)(problem)
+        solver = AdaptiveElements(degree=6, max_unknowns=150_000)
+    elif len(problem.domain.boundary) <= _SMOOTH_ENOUGH:
+        solver = AdaptiveElements(degree=6, max_unknowns=400_000, tolerance=1e-10)
+    else:
+        solver = AdaptiveElements(max_unknowns=1_200_000, tolerance=1e-10, growth=2.5)
+    # An intricate outline may leave room for one mesh only, and an uncertainty takes two solutions.
+    yield from AdaptiveElements(degree=solver.degree - 1, max_unknowns=1)(problem)
+    yield from solver(problem)

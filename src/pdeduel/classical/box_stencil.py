@@ -1,8 +1,8 @@
 """Finite differences on a box in any dimension, under every kind of condition.
 
 Each node balances the fluxes out of the box that reaches halfway to its neighbours. That is the usual
-(2d + 1)-point stencil inside, and the second-order ghost-point rule on the boundary. Data are taken at the
-centres of the grid's cells, so they may jump along grid lines.
+(2d + 1)-point stencil inside, and the second-order ghost-point rule on the boundary. Coefficients are taken
+at the centres of the grid's cells, so they may jump along grid lines.
 """
 
 from __future__ import annotations
@@ -16,8 +16,10 @@ from scipy import sparse
 
 from pdeduel.classical.constraints import averaged, dirichlet_values, gauge_shift, solve_constrained
 from pdeduel.classical.linear import Solved, inverter
+from pdeduel.classical.separable import Axis, separable_inverse
 from pdeduel.classical.space import batches
 from pdeduel.pde import Problem
+from pdeduel.pde.problem import Coefficient
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +54,20 @@ def solve_on_box(problem: Problem, axes: list[np.ndarray]) -> tuple[GridField, S
     dim, shape = problem.dim, tuple(len(axis) for axis in axes)
     number = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
     x, volume = _cells(axes)
-    centre, rhs, volumes = (
-        _spread(volume * np.reshape(values, volume.shape), range(dim))
-        for values in (problem.c(x), problem.f(x), np.ones(len(x)))
-    )
+    volumes = _spread(volume, range(dim))
+
+    def gathered(datum: Coefficient) -> np.ndarray:
+        """The integral over each node's box: from the value at the node, where that is one finite number."""
+        if datum.constant is not None:
+            return volumes * datum.constant
+        if not problem.domain.regions:
+            values = datum(_grid(axes)).reshape(shape)
+            if np.isfinite(values).all():
+                return volumes * values
+        return _spread(volume * datum(x).reshape(volume.shape), range(dim))
+
+    centre, rhs = gathered(problem.c), gathered(problem.f)
+    typical_c = centre.sum() / volumes.sum()
     conductance = volume * problem.k(x).reshape(volume.shape)
     bands = {}
     for i, axis in enumerate(axes):
@@ -69,10 +81,21 @@ def solve_on_box(problem: Problem, axes: list[np.ndarray]) -> tuple[GridField, S
         centre += forward + backward
         stride = number.strides[i] // number.itemsize
         bands |= {stride: -forward.ravel()[:-stride], -stride: -backward.ravel()[stride:]}
-    known, ties = _apply_conditions(problem, axes, number, centre, rhs)
+    known, ties, ends = _apply_conditions(problem, axes, number, centre, rhs)
     matrix = sparse.diags_array([centre.ravel(), *bands.values()], offsets=[0, *bands], format="csr")
     shares = volumes.ravel() if problem.singular else None
-    solved = solve_constrained(matrix, rhs.ravel(), known, ties, shares, inverter(problem))
+    typical_k = conductance.sum() / volume.sum()
+    lines = [Axis(axis, end / typical_k) for axis, end in zip(axes, ends, strict=True)]
+    # With averaged coefficients it is only a preconditioner, which in the plane multigrid or factors beat.
+    separable = problem.coercive and None not in (problem.k.constant, problem.c.constant)
+    fast = dim > 2 or (dim == 2 and separable)
+    invert = inverter(
+        problem,
+        nearly=(lambda _: separable_inverse(lines, typical_k, abs(typical_c), problem.singular))
+        if fast
+        else None,
+    )
+    solved = solve_constrained(matrix, rhs.ravel(), known, ties, shares, invert)
     field, values = GridField(axes, solved.values), solved.values
     values += gauge_shift(problem, field, lambda: float(np.average(values, weights=shares)))
     return field, solved
@@ -80,8 +103,12 @@ def solve_on_box(problem: Problem, axes: list[np.ndarray]) -> tuple[GridField, S
 
 def _apply_conditions(
     problem: Problem, axes: list[np.ndarray], number: np.ndarray, centre: np.ndarray, rhs: np.ndarray
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Add the natural conditions to `centre` and `rhs`. Returns Dirichlet values (or NaN), and periodic pairs."""
+) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+    """Add the natural conditions to `centre` and `rhs`.
+
+    Returns the Dirichlet values (or NaN), the periodic pairs, and each face's mean |α| (d, 2), as `Axis` has it.
+    """
+    ends = np.full((problem.dim, 2), np.nan)
     domain, dim = problem.domain, problem.dim
     nodes, values, ties = [np.empty(0, dtype=int)], [np.empty(0)], []
     for i, end in np.ndindex(dim, 2):
@@ -92,14 +119,17 @@ def _apply_conditions(
         if condition is None:
             ties += [np.array([number.take(side, i).ravel() for side in (0, -1)])] * end
         elif condition.kind == "dirichlet":
+            ends[i, end] = np.inf
             nodes.append(number[face].ravel())
             values.append(dirichlet_values(problem, _grid(flat), np.full(len(nodes[-1]), piece)))
         else:
             x, area = _cells(flat)
             normals = np.tile(np.eye(dim)[i] * (2 * end - 1), (len(x), 1))
-            for target, datum in zip((centre, rhs), problem.natural(condition, x, normals), strict=True):
+            alpha, q = problem.natural(condition, x, normals)
+            ends[i, end] = abs(alpha).mean()
+            for target, datum in ((centre, alpha), (rhs, q)):
                 target[face] += _spread(area * datum.reshape(area.shape), set(range(dim)) - {i})
-    return averaged(np.concatenate(nodes), np.concatenate(values), number.size), ties
+    return averaged(np.concatenate(nodes), np.concatenate(values), number.size), ties, ends
 
 
 def _grid(axes: list[np.ndarray]) -> np.ndarray:

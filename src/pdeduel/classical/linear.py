@@ -32,14 +32,17 @@ class Solved:
     residual: float
 
 
-def inverter(problem: Problem, degree: int = 1) -> Inverter:
-    """Factors stay sparse in the plane, where only multigrid on a definite, low-order stencil beats them."""
+def inverter(problem: Problem, degree: int = 1, nearly: Inverter | None = None) -> Inverter:
+    """Factors stay sparse in the plane, where only multigrid on a definite, low-order stencil beats them.
+
+    `nearly` is a preconditioner, where the caller has a better one.
+    """
     definite = problem.coercive
-    if problem.dim == 2 and definite and degree == 1:
-        return partial(_iterated, definite=True, precondition=_multigrid)
-    if problem.dim <= 2:
-        return partial(_factored, definite=definite)
-    return partial(_iterated, definite=definite, precondition=_jacobi)
+    if nearly is None and problem.dim <= 2:
+        if problem.dim == 1 or degree > 1 or not definite:
+            return partial(_factored, definite=definite)
+        nearly = _multigrid
+    return partial(_iterated, definite=definite, precondition=nearly or _jacobi)
 
 
 def checked(matrix: sparse.csr_array, x: np.ndarray, rhs: np.ndarray) -> Solved:
@@ -52,9 +55,11 @@ def checked(matrix: sparse.csr_array, x: np.ndarray, rhs: np.ndarray) -> Solved:
 def _factored(matrix: sparse.csr_array, definite: bool) -> Function:
     if not matrix.shape[0]:
         return np.copy
+    # SuperLU's default padding of supernodes doubles the fill on graded meshes.
+    splu = partial(linalg.splu, relax=1, panel_size=2)
     if not definite:
-        return linalg.splu(matrix.tocsc()).solve
-    return linalg.splu(matrix.T, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve
+        return splu(matrix.tocsc()).solve
+    return splu(matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
 
 
 def _iterated(matrix: sparse.csr_array, definite: bool, precondition: Inverter) -> Function:
@@ -81,7 +86,7 @@ def _jacobi(matrix: sparse.csr_array) -> Function:
 
 def _multigrid(matrix: sparse.csr_array) -> Function:
     """One Ruge–Stüben V-cycle. Sweeping forwards going down and backwards coming up keeps it symmetric."""
-    levels = ruge_stuben_solver(matrix, max_coarse=500, presmoother=None, postsmoother=None).levels
+    levels = ruge_stuben_solver(matrix, interpolation="direct", max_coarse=500).levels
     coarsest = _factored(levels[-1].A, True)
 
     def cycle(rhs: np.ndarray) -> np.ndarray:

@@ -15,10 +15,90 @@ from pdeduel.pde.corners import Corners
 from pdeduel.pde.rules import simplex_rule
 
 _ROUND_OFF = 1e-13
+_FIRST_DEPTH = 9  # a corner's share of the error is halved this often before the first solve,
+_FIRST_CELLS = 1000  # as far as about this many new cells allow
 
 
 def graded(mesh: Mesh, corners: Corners) -> Mesh:
-    return mesh
+    """A first grading into the corners, so that a plain polygon is close to right after one solve."""
+    exponents = _exponents(mesh, corners)[mesh.cells]
+    halvings = _FIRST_DEPTH / exponents
+    halvings = np.floor(halvings * min(1, _FIRST_CELLS / (halvings.sum() or 1)))
+    limits = np.where(halvings, mesh.volumes[:, None] / 2**halvings, np.inf)
+    if (sharp := exponents < 1).any():  # however many corners there are, none gets cells far above the usual
+        limits[sharp] = np.minimum(limits[sharp], np.median(mesh.volumes[sharp.any(1)]))
+    mesh = _refined(mesh, np.zeros(len(mesh.cells)), mesh.cells, limits)
+    # Bisection alone leaves rings that are too coarse about a sharp corner.
+    return mesh.subdivided() if sharp.any() and len(mesh.cells) < _FIRST_CELLS / 2 else mesh
+
+
+@dataclass(frozen=True, eq=False)
+class Indicator:
+    """`errors` (m,) is ∫|∇(uₕ − its interpolant of one degree less)|² on each cell: more than uₕ's own error.
+
+    `relative` is the root of their sum over ∫|∇uₕ|², and `exponents` has the λ of r^λ at each vertex.
+    """
+
+    mesh: Mesh
+    degree: int
+    errors: np.ndarray
+    exponents: np.ndarray
+    relative: float
+
+    @classmethod
+    def of(cls, field: Field, corners: Corners) -> Indicator:
+        mesh, degree = field.space.mesh, field.space.degree
+        values, scale = field.on(slice(None)), mesh.volumes ** (1 - 2 / mesh.dim)
+        if corners.jump.any():
+            # The energy about a jump in Dirichlet values is infinite: undamped, it would take every cell.
+            distance = KDTree(corners.x[corners.jump]).query(mesh.points[mesh.cells].mean(1))[0]
+            scale = scale * (distance / mesh.problem.domain.size) ** 2
+        values = values - values[:, :1]
+        top, whole = (((values @ _remainder(field.space.element, p)) ** 2).sum(1) for p in (degree - 1, 0))
+        errors = scale * np.where(top > (_ROUND_OFF * abs(field.values).max()) ** 2, top, 0)
+        relative = float(np.sqrt(errors.sum() / (scale @ whole or 1)))
+        return cls(mesh, degree, errors, _exponents(mesh, corners), relative)
+
+    def refined(self, growth: float) -> Mesh:
+        """The mesh, about `growth` times as large, on which every cell should hold the same error."""
+        if not self.errors.any():
+            return self.mesh.subdivided()
+        # Keeping the mesh conforming adds cells too: a fifth more, or on a rough outline twice as many.
+        wanted = (growth - 1) * len(self.errors)
+        finer = self._adding(wanted / 1.2)
+        excess = (len(finer.cells) - len(self.errors)) / wanted
+        return finer if excess < 1.25 else self._adding(wanted / 1.2 / excess)
+
+    def _adding(self, extra: float) -> Mesh:
+        """Halving a cell divides its error by 2^(2·degree/d + 1); halving it at a corner, by only 2^λ."""
+        mesh, rate = self.mesh, 2 * self.degree / self.mesh.dim + 1
+        tips, local = np.nonzero(self.exponents[mesh.cells] < self.degree)
+        vertices, level = mesh.cells[tips, local], np.log2(self.errors + 1e-300)
+        sharp = level[tips]
+        # For the same error in ∇u, a large cell has more in u, which is what is scored.
+        level, rate = level + np.log2(mesh.volumes / mesh.volumes.mean()) / 2, rate + 0.5
+
+        def halvings(goal: float) -> tuple[np.ndarray, np.ndarray]:
+            """How often to halve each cell, and each cell at its corner, to reach an error of 2^goal."""
+            deep = np.ceil((sharp - goal) / self.exponents[vertices])
+            return np.clip(np.ceil((level - goal) / rate), 0, 6), np.clip(deep, 0, 24)
+
+        low, high = level.max() - 100, max(level.max(), sharp.max(initial=-999))
+        for _ in range(12):
+            cells, deep = halvings(goal := (low + high) / 2)
+            added = (2**cells - 1).sum() + np.maximum(deep - cells[tips], 0).sum()
+            low, high = (goal, high) if added > extra else (low, goal)
+        cells, deep = halvings(low)
+        return _refined(mesh, cells, vertices, np.where(deep, mesh.volumes[tips] / 2**deep, np.inf))
+
+
+def _refined(mesh: Mesh, halvings: np.ndarray, vertices: np.ndarray, limits: np.ndarray) -> Mesh:
+    """Halve each cell so often, and those at `vertices` down to their `limits`, but never into round-off."""
+    smallest = (10 * mesh.problem.domain.tolerance) ** mesh.dim
+    at_vertex = np.full(len(mesh.points), np.inf)
+    np.minimum.at(at_vertex, vertices, limits)
+    # The slack is for curved cells, whose halves are not quite equal.
+    return mesh.refined(*(1.4 * np.maximum(v, smallest) for v in (mesh.volumes / 2**halvings, at_vertex)))
 
 
 def _exponents(mesh: Mesh, corners: Corners) -> np.ndarray:
@@ -26,80 +106,9 @@ def _exponents(mesh: Mesh, corners: Corners) -> np.ndarray:
     exponents = np.full(len(mesh.points), np.inf)
     if len(corners.x):
         vertex = KDTree(mesh.points, balanced_tree=False).query(corners.x)[1]
-        # A whole exponent leaves at worst a logarithm; a jump acts like 1 once its indicator is damped.
+        # Once its indicator is damped, a jump acts like λ = 1.
         np.minimum.at(exponents, vertex, np.where(corners.jump, 1, corners.exponent))
     return exponents
-
-
-@dataclass(frozen=True, eq=False)
-class Indicator:
-    """`errors` (m,) estimates ∫|∇(u − uₕ)|² on each cell, and `relative` their root over that of ∫|∇uₕ|².
-
-    A cell that touches a corner has that corner's part in `singular`, which falls only as fast as the
-    `exponents` of its vertices allow.
-    """
-
-    mesh: Mesh
-    degree: int
-    errors: np.ndarray
-    singular: np.ndarray
-    exponents: np.ndarray
-    relative: float
-
-    @classmethod
-    def of(cls, field: Field, corners: Corners) -> Indicator:
-        """What uₕ loses when interpolated one and two degrees lower, extrapolated to what uₕ itself lacks."""
-        mesh, degree = field.space.mesh, field.space.degree
-        values, scale = field.on(slice(None)), mesh.volumes ** (1 - 2 / mesh.dim)
-        if corners.jump.any():
-            # The energy about a jump in Dirichlet values is infinite: undamped, it would take every cell.
-            distance = KDTree(corners.x[corners.jump]).query(mesh.points[mesh.cells].mean(1))[0]
-            scale = scale * (distance / mesh.problem.domain.size) ** 2
-        noise = (_ROUND_OFF * abs(field.values).max()) ** 2
-        values = values - values[:, :1]
-        top, second, whole = (
-            ((values @ _remainder(field.space.element, lower)) ** 2).sum(1)
-            for lower in (degree - 1, degree - 2, 0)
-        )
-        top = np.where(top > noise, top, 0)
-        errors = scale * top * np.minimum(top / (second + noise + 1e-300), 1)
-        exponents = _exponents(mesh, corners)
-        singular = np.where(exponents[mesh.cells].min(1) < degree, scale * top, 0)
-        relative = np.sqrt((errors + singular).sum() / ((scale * whole).sum() or 1))
-        return cls(mesh, degree, errors, singular, exponents, float(relative))
-
-    def refined(self, growth: float) -> Mesh:
-        """The mesh, about `growth` times as large, on which every cell should hold the same error."""
-        mesh, rate = self.mesh, 2 * self.degree / self.mesh.dim + 1
-        smallest = (10 * mesh.problem.domain.tolerance) ** mesh.dim
-        if not self.errors.any():
-            return mesh.refined(mesh.volumes / growth, np.empty(0))
-        tips = np.flatnonzero(self.singular)
-        vertex = mesh.cells[tips, self.exponents[mesh.cells[tips]].argmin(1)]
-        with np.errstate(divide="ignore"):
-            smooth, sharp = np.log2(self.errors), np.log2(self.singular[tips])
-        room = np.maximum(np.floor(np.log2(mesh.volumes / smallest)), 0)
-
-        def halvings(goal: float) -> tuple[np.ndarray, np.ndarray]:
-            """How often to halve each cell, and each cell at its corner, to reach an error of 2^goal."""
-            cells = np.clip(np.ceil((smooth - goal) / rate), 0, np.minimum(room, 6))
-            return cells, np.clip(
-                np.ceil((sharp - goal) / self.exponents[vertex]), 0, np.minimum(room[tips], 24)
-            )
-
-        low, high = smooth.max() - 120, max(smooth.max(), sharp.max(initial=-np.inf))
-        for _ in range(14):
-            cells, deep = halvings(goal := (low + high) / 2)
-            added = _CLOSURE * (2**cells - 1).sum() + _RING * np.maximum(deep - cells[tips], 0).sum()
-            low, high = (goal, high) if added > (growth - 1) * len(mesh.cells) else (low, goal)
-        cells, deep = halvings(low)
-        at_vertex = np.full(len(mesh.points), np.inf)
-        np.minimum.at(at_vertex, vertex[deep > 0], (1.4 * mesh.volumes[tips] / 2**deep)[deep > 0])
-        return mesh.refined(1.4 * mesh.volumes / 2**cells, at_vertex)
-
-
-_CLOSURE = 1.2
-_RING = 1.2
 
 
 @cache
