@@ -92,3 +92,6 @@ def test_a_newcomer_can_follow_the_page(page, save):
         final = pd.read_csv("reports/latest/results.csv").drop_duplicates(["solver", "seed"], keep="last")
         assert set(final[final.status != "ok"].solver) == ({"fd"} if page == "quickstart" else set())
         assert final.rel_l2.max() < 0.05 and Path("reports/latest/index.html").exists()
+    if page == "own-solver":
+        assert final[final.solver == "my_pinn"].rel_l2.nunique() == 5
+        assert Path("paper/tables.pdf" if shutil.which("pdflatex") else "paper/tables.tex").exists()
