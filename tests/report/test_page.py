@@ -33,7 +33,7 @@ def words(path):
     "sentence",
     [
         "defines u only up to a constant",
-        "The largest is -0.25, by pinn",
+        "over seeds it is -0.25 to -0.05 for pinn",
         "ritz (unit=circumradius) has collapsed: its error is 0.99",
         "ritz − fd",
         "at the reference's floor",

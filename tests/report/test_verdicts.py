@@ -32,6 +32,11 @@ def test_time_between_rungs_follows_the_power_law(study):
     assert time_to(rows, 1e-3) is None
 
 
+def test_a_looser_accuracy_never_takes_longer(study):
+    rows = study.problem("p").run("fem", [3, 1, 4], [1e-1, 1e-2, 1e-4]).results.table
+    assert [time_to(rows, error) for error in (1, 5e-2, 1e-3)] == pytest.approx([1, 1, 2])
+
+
 def test_training_time_is_that_of_the_first_crossing(study):
     rows = study.problem("p").run("pinn", [1, 2, 3, 4], [1, 1e-3, 1, 1e-4], status="failed").results.table
     assert time_to(rows, 1e-2) == 2

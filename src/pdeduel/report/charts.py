@@ -60,7 +60,7 @@ def work_precision(contest: Contest) -> Chart:
         f"The {MOST_LINES} most accurate of {len(entries)} contestants." * (len(entries) > MOST_LINES),
     ]
     axes = "solver time (s)", error_label(contest)
-    return Chart("Error against time", *axes, lines, floor=contest.floor, note=" ".join(notes).strip())
+    return Chart("Error against time", *axes, lines, floor=_floor(contest), note=" ".join(notes).strip())
 
 
 def convergence(contest: Contest) -> Chart:
@@ -70,7 +70,7 @@ def convergence(contest: Contest) -> Chart:
             rows = entry.typical.scored
             line = _line(entry, _thin(rows["dofs"]), _thin(rows["rel_l2"]), dots=True)
             lines.append(replace(line, label=f"{entry.name}: order {order:.1f}"))
-    return Chart("Observed convergence", "unknowns", error_label(contest), lines, floor=contest.floor)
+    return Chart("Observed convergence", "unknowns", error_label(contest), lines, floor=_floor(contest))
 
 
 def losses(entry: Entry) -> Chart:
@@ -146,6 +146,12 @@ def against_dimension(series: list[Contest]) -> dict[float, Chart]:
             chart = Chart(label.capitalize(), "dimension", f"{label} (s)", lines[:MOST_LINES], logx=False)
             charts[target] = replace(chart, ticks={d: f"{d:g}" for d in dims}, note=crossover(series, target))
     return charts
+
+
+def _floor(contest: Contest) -> float:
+    """An exact solution's floor is round-off, which is worth room on the axis only if somebody is at it."""
+    met = any(contest.at_floor(entry.best) for entry in contest.solved)
+    return contest.floor if met or contest.info["reference"] != "exact" else 0.0
 
 
 def _line(

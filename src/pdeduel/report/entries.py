@@ -65,10 +65,11 @@ def _crossing(rows: Columns, target: float) -> float:
     if not (reached := error <= target).any():
         return math.inf
     i = int(reached.argmax())
+    least = float(time[reached].min())  # by timing noise, a finer rung can be the quicker one
     if i == 0 or not rows["from_scratch"][i - 1 : i + 1].all() or min(error[i], *time[i - 1 : i + 1]) <= 0:
-        return float(time[i])
+        return least
     share = math.log(error[i - 1] / target) / math.log(error[i - 1] / error[i])
-    return float(time[i - 1] * (time[i] / time[i - 1]) ** share)
+    return min(least, float(time[i - 1] * (time[i] / time[i - 1]) ** share))
 
 
 @dataclass(frozen=True, eq=False)

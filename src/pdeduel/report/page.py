@@ -49,6 +49,7 @@ def write_report(results: Results, history: pd.DataFrame | None = None) -> Path:
         headline=verdict.headline(found, [section.races for section in sections]),
         contestants=_contestants(found),
         runs=runs,
+        budgets=sorted({run.info["budget"] for run in runs if run.info["budget"]}),
         crashed=[run for run in runs if run.info.get("traceback")][:MOST_TRACEBACKS],
         history=over_commits(history, found) if history is not None and len(history) else None,
     )
@@ -66,6 +67,14 @@ def mathml(latex: str) -> str:
     for node in root.iter():  # its own serialiser unescapes everything, which would let markup through
         node.text = node.text and html.unescape(node.text)
         node.attrib.pop("href", None)
+        if node.tag == "mo" and node.text in tuple("()/∂∇′″"):  # browsers would space these as infixes
+            node.attrib.update(lspace="0", rspace="0")
+        elif node.text == "Δ":
+            node.set("mathvariant", "normal")
+        elif node.tag == "mi" and len(node.text or "") > 1:
+            node.set("class", "function")
+        elif node.tag == "msup" and html.unescape(node[-1].text or "") in ("′", "″"):  # raised already
+            node.tag = "mrow"
     return Markup(tostring(root, encoding="unicode", short_empty_elements=False))
 
 

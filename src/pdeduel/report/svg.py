@@ -36,7 +36,9 @@ class Axis:
         return np.round(self.start + share * (self.stop - self.start), 1)
 
     def ticks(self) -> dict[float, str]:
-        spots = np.asarray(MaxNLocator(7, integer=self.log, min_n_ticks=1).tick_values(self.low, self.high))
+        steps = [1, 2, 3, 5, 10] if self.log else [1, 2, 5, 10]
+        locator = MaxNLocator(7, steps=steps, integer=self.log, min_n_ticks=1)
+        spots = np.asarray(locator.tick_values(self.low, self.high))
         spots = spots[(self.low <= spots) & (spots <= self.high)]
         if not self.log:
             return {spot: f"{spot:.6g}" for spot in spots}

@@ -53,7 +53,7 @@ def race(contest: Contest, target: float) -> Race:
     families = {entry.family for entry in leaders}
     rivals = {entry.family: entry for entry in reversed(ranked) if entry.family not in families}
     if len(families) > 1:
-        lines = ["no winner: within the spread"]
+        lines = ["too close to call"]
     elif not rivals and len(leaders) < len(ranked):  # one family only: its runner-up is the rival
         rivals, lines = {"": next(entry for entry in ranked if entry not in leaders)}, []
     else:
@@ -101,7 +101,7 @@ def summary(contest: Contest) -> str:
     if rival := next((entry for entry in scored if entry.family != top.family), None):
         target = max(rival.best, math.nextafter(contest.floor, math.inf))
         met = race(contest, target)
-        verb = "takes" if len(met.leaders) == 1 else "take"
+        verb = "takes" if len(met.leaders) == 1 else "take about"
         text += (
             f" To {scientific(target)}, the best at which two families can be compared, "
             f"{listing((entry.name for entry in met.leaders), 3)} {verb} {seconds(met.time)}: "
@@ -127,9 +127,11 @@ def _floating(contest: Contest) -> Iterator[Caution]:
     if not contest.info["floating"]:
         return
     text = "This problem defines u only up to a constant. Errors are of the shape; the offset is given apart."
-    if offsets := [(abs(v), v, entry.name) for entry in contest.solved for v in entry.values("offset")]:
-        _, offset, name = max(offsets)
-        text += f" The largest is {offset:+.3g}, by {name}, and no residual or loss term can see it."
+    offsets = {entry.name: values for entry in contest.solved if len(values := entry.values("offset")) > 1}
+    spans = [f"{min(values):+.3g} to {max(values):+.3g} for {name}" for name, values in offsets.items()]
+    text += (
+        " No residual or loss term can see it" + f": over seeds it is {listing(spans, 3)}" * bool(spans) + "."
+    )
     yield Caution("up to a constant", text)
 
 
@@ -176,11 +178,14 @@ def _weak_baseline(contest: Contest) -> Iterator[Caution]:
 
 
 def _broken(contest: Contest) -> Iterator[Caution]:
-    for entry in contest.entries:
-        if bad := [run for run in entry.runs if run.end["status"] in ("failed", "timeout")]:
-            text = f"{entry.name} failed or timed out in {len(bad)} of {count(len(entry.runs), 'run')}."
-            kept = " What it yielded before that still counts." * any(run.last for run in bad)
-            yield Caution("failed runs", text + kept)
+    bad = {e: [run for run in e.runs if run.end["status"] in ("failed", "timeout")] for e in contest.entries}
+    if names := [
+        f"{e.name} in {len(runs)} of {count(len(e.runs), 'run')}" for e, runs in bad.items() if runs
+    ]:
+        kept = " Solutions yielded before that still count." * any(
+            r.last for runs in bad.values() for r in runs
+        )
+        yield Caution("failed runs", f"Failed or timed out: {listing(names)}.{kept}")
 
 
 def crossover(series: list[Contest], target: float) -> str:

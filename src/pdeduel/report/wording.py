@@ -10,8 +10,8 @@ def scientific(value: float) -> str:
     """Two digits: 3.4e-5, or 0.99 close to one."""
     if not math.isfinite(value):
         return ""
-    if value == 0 or 0.1 <= abs(value) < 10:
-        return f"{value:.2g}"
+    if value == 0 or 0.1 <= abs(value) < 1000:
+        return rounded(value)
     return _EXPONENT.sub(r"e\1", f"{value:.1e}")
 
 
