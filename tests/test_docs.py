@@ -91,7 +91,9 @@ def test_a_newcomer_can_follow_the_page(page, save):
     if page != "problems":
         final = pd.read_csv("reports/latest/results.csv").drop_duplicates(["solver", "seed"], keep="last")
         assert set(final[final.status != "ok"].solver) == ({"fd"} if page == "quickstart" else set())
-        assert final.rel_l2.max() < 0.05 and Path("reports/latest/index.html").exists()
+        assert final[final.solver == "fem"].rel_l2.item() < 1e-6
+        assert Path("reports/latest/index.html").exists()
     if page == "own-solver":
-        assert final[final.solver == "my_pinn"].rel_l2.nunique() == 5
+        errors = final[final.solver == "my_pinn"].rel_l2
+        assert errors.nunique() == 5 and errors.max() < 1e-2
         assert Path("paper/tables.pdf" if shutil.which("pdflatex") else "paper/tables.tex").exists()

@@ -130,11 +130,11 @@ def test_a_solver_sees_no_answer():
 
 
 def test_the_statement_is_written_out():
-    lines = statement(problem(LINE, on("left", dirichlet=1), on("right", flux=2), k=3, c=4, f="exp(x)"))
+    lines = statement(problem(LINE, on("left", dirichlet=1), on("right", flux=6e5), k=3, c=4, f="exp(x)"))
     assert [(line["latex"], line["where"]) for line in lines] == [
         (r"-3\,u'' + 4\,u = e^{x}", "in the domain"),
         ("u = 1", "on left"),
-        (r"k\,\partial u/\partial n = 2", "on right"),
+        (r"k\,\partial u/\partial n = 600000", "on right"),
     ]
 
 

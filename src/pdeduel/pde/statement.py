@@ -17,8 +17,8 @@ _LONGEST = 60  # operations; a longer derived datum is named, not written out
 
 def statement(problem: Problem) -> list[dict[str, str]]:
     """Lines of `latex`, which holds no user's words, and of plain text that says `where` each holds."""
-    lines = []
-    for i, material in enumerate(["the domain", *problem.domain.regions]):
+    lines, background = [], "the background material" if problem.domain.regions else "the domain"
+    for i, material in enumerate([background, *problem.domain.regions]):
         k, c, f = (coefficient.by_material[i] for coefficient in (problem.k, problem.c, problem.f))
         if k.constant is None:
             left = rf"-\nabla\cdot({_factor(k)}\nabla u)"
@@ -62,8 +62,13 @@ def _latex(expression: Expression, name: str = "g") -> str:
     if tree.has(*NORMAL[: expression.dim]) or _longer(tree, 4 * _LONGEST) or tree.count_ops() > _LONGEST:
         return rf"{name}(x) \text{{ (too long to show, or derived from the exact solution)}}"
     names = dict(zip(X, "xyz", strict=False)) if expression.dim <= 3 else {}
-    rounded = tree.xreplace({number: sympy.Float(number, 10) for number in tree.atoms(sympy.Float)})
+    rounded = tree.xreplace({number: _short(number) for number in tree.atoms(sympy.Float)})
     return sympy.latex(rounded, symbol_names=names, inv_trig_style="full", ln_notation=True)
+
+
+def _short(number: sympy.Float) -> sympy.Number:
+    whole = float(number).is_integer() and 1 <= abs(number) < 1e7
+    return sympy.Integer(number) if whole else sympy.Float(number, 10)
 
 
 def _longer(tree: Any, most: int) -> bool:
