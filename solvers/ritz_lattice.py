@@ -3,4 +3,4 @@
 from pdeduel.neural import LatticeRitz
 
 # The sums depend on the unit of length: with unit="circumradius" their minimiser is nearly constant.
-solver = LatticeRitz(unit="spacing", hidden=(32, 32, 32), activation="sin", steps=6000, batch=1024, rate=1e-2)
+solver = LatticeRitz(unit="spacing", activation="sin", gain=16.0, steps=3000, batch=1024, rate=1e-2)

@@ -40,7 +40,7 @@ class GridFeatures(nn.Module):
             or (cells * 2**extra + 1) ** dim > MAX_NODES
         ):
             raise BadInput(
-                f"cannot lay {cells} cells a side and {extra} finer levels in {dim}D: use a power of two from 4, "
+                f"cannot lay {cells} cells and {extra} finer levels in {dim}D: use a power of two from 4, "
                 f"at most three dimensions, and at most {MAX_NODES:,} nodes in the finest level"
             )
         self.dim, self.cells, self.power = dim, cells, power

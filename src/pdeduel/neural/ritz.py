@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,8 +21,7 @@ from pdeduel.pde.corners import corners
 from pdeduel.solver import Solutions, Unsupported
 
 ROUGH = 100  # singular corners, beyond which an outline counts as rough
-
-Settings = TypeVar("Settings", "Ritz", "GridRitz")
+COUNTS = ("hidden", "steps", "points", "cells", "extra", "batch", "divisions")
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,9 @@ class Ritz:
     optimiser: Optimiser | None = None
     dtype: str = "float32"
     device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        check_settings(self)
 
     def __call__(self, problem: Problem, seed: int) -> Solutions:
         require_energy(problem)
@@ -68,7 +70,7 @@ class Ritz:
             if self.network:
                 net = self.network(problem.dim, heads)
             else:
-                net = MLP(problem.dim, it.hidden, heads, it.activation, it.gain)
+                net = MLP(problem.dim, widths(it.hidden), heads, it.activation, it.gain)
             return Model(net, problem.domain, it.dtype, it.device, size.offset, size.scale, heads=heads > 1)
 
         optimiser = self.optimiser or Soap(it.steps, it.rate)
@@ -93,6 +95,9 @@ class GridRitz:
     rate: float = 1e-2
     dtype: str = "float32"
     device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        check_settings(self)
 
     def __call__(self, problem: Problem, seed: int) -> Solutions:
         require_energy(problem)
@@ -122,19 +127,26 @@ def singular_corners(problem: Problem) -> np.ndarray:
     return found.x[found.exponent < 0.95]
 
 
-def require_positive(settings: Any, *names: str) -> None:
-    for name in names:
-        value = getattr(settings, name)
-        if not (isinstance(value, int | float) and 0 < value < np.inf):
-            raise BadInput(f"{name} = {value!r}: give a number above zero")
+def check_settings(settings: Any) -> None:
+    """Refuse sizes that are not positive, and counts that are not whole."""
+    given = [
+        (name, value) for name, value in vars(settings).items() if value is not None and name != "hidden"
+    ]
+    given += [("hidden", width) for width in widths(getattr(settings, "hidden", None) or ())]
+    for name, value in given:
+        if name in COUNTS and not (isinstance(value, int | np.integer) and value >= (name != "extra")):
+            raise BadInput(f"{name}: {value!r} is not a positive whole number")
+        if name in ("gain", "penalty", "rate") and not (
+            isinstance(value, int | float) and 0 < value < np.inf
+        ):
+            raise BadInput(f"{name}: {value!r} is not a positive number")
 
 
-def _filled(settings: Settings, **defaults: Any) -> Any:
-    unset = {
-        f.name: defaults[f.name]
-        for f in fields(settings)
-        if f.name in defaults and getattr(settings, f.name) is None
-    }
-    filled = replace(settings, **unset)
-    require_positive(filled, "steps", "points", "penalty", "rate")
-    return filled
+def widths(hidden: Any) -> tuple[int, ...]:
+    return tuple(hidden) if isinstance(hidden, tuple | list) else (hidden,)
+
+
+def _filled(settings: Any, **defaults: Any) -> Any:
+    return replace(
+        settings, **{name: value for name, value in defaults.items() if getattr(settings, name) is None}
+    )

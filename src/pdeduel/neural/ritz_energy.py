@@ -30,7 +30,7 @@ class Energy:
     """∫ ½k|∇u|² + ½cu² − fu, plus ∫ ½αu² − qu where k ∂u/∂n + αu = q, on fresh points at every call.
 
     Dirichlet values, periodic pairs and the seams between materials add ½∫β(mismatch)², with
-    β = `penalty` · (k/ℓ + √(kc)) and ℓ half the domain's width. The penalty rises over the first `ramp` calls.
+    β = `penalty` · (k/ℓ + √(kc)) and ℓ half the domain's width. It rises over the first `ramp` calls.
     Terms are counted from u = offset, in units of scale² ∫(k/ℓ² + c), so that units do not matter.
     """
 

@@ -10,7 +10,7 @@ from pdeduel.errors import BadInput, unknown
 from pdeduel.neural.mlp import MLP
 from pdeduel.neural.model import Model
 from pdeduel.neural.optimisers import Adam
-from pdeduel.neural.ritz import require_positive
+from pdeduel.neural.ritz import check_settings, widths
 from pdeduel.neural.scales import scales
 from pdeduel.neural.trainer import Objective, Terms, train
 from pdeduel.pde import Koch, Lattice, Problem
@@ -32,18 +32,20 @@ class LatticeRitz:
     unit: str = "spacing"
     hidden: tuple[int, ...] = (32, 32, 32)
     activation: str = "sin"
-    gain: float = 8.0
-    steps: int = 6000
+    gain: float = 16.0
+    steps: int = 3000
     batch: int = 1024
     rate: float = 1e-2
     divisions: int = 256
     dtype: str = "float32"
     device: str = "cpu"
 
-    def __call__(self, problem: Problem, seed: int) -> Solutions:
+    def __post_init__(self) -> None:
+        check_settings(self)
         if self.unit not in UNITS:
             raise BadInput(unknown("unit", str(self.unit), UNITS))
-        require_positive(self, "steps", "batch", "rate", "divisions")
+
+    def __call__(self, problem: Problem, seed: int) -> Solutions:
         laplace = problem.symmetric and problem.k.constant and problem.c.constant == problem.f.constant == 0
         dirichlet = not problem.periodic and all(part.kind == "dirichlet" for part in problem.conditions)
         if not (problem.dim == 2 and laplace and dirichlet):
@@ -52,7 +54,10 @@ class LatticeRitz:
             )
 
         def build() -> Model:
-            size, net = scales(problem), MLP(2, self.hidden, activation=self.activation, gain=self.gain)
+            size, net = (
+                scales(problem),
+                MLP(2, widths(self.hidden), activation=self.activation, gain=self.gain),
+            )
             return Model(net, problem.domain, self.dtype, self.device, size.offset, size.scale)
 
         return (yield from train(problem, seed, build, self.loss, Adam(self.steps, self.rate, decay=True)))

@@ -1,4 +1,4 @@
-"""Random integration rules: unbiased, so that a network cannot hide between their points, and of low variance."""
+"""Random integration rules: of low variance, and unbiased, so that a network cannot hide between points."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def interior_rule(problem: Problem, n: int, thin: bool = True) -> Rule:
 
 
 def boundary_rule(boundary: Boundary, n: int) -> Rule:
-    """About `n` points, in mirrored pairs within equal stretches of each piece, if there are enough for that."""
+    """About `n` points: mirrored pairs in equal stretches of each piece, if they suffice for that."""
     if boundary.dim == 1 or 2 * len(boundary) > n:
         return partial(boundary.sample, n)
     counts = np.ceil(n / 2 * boundary.sizes / boundary.measure).astype(int)
