@@ -191,7 +191,9 @@ def test_pinn_on_the_1d_family(record):
 
 
 @pytest.mark.parametrize(
-    ("problem", "error", "must", "aim", "budget"), [("koch", 1e-4, 2, 4, 4), ("l_shape", 1e-6, 1 / 3, 2, 0.5)]
+    ("problem", "error", "must", "aim", "budget"),
+    [("koch", 1e-4, 2, 4, 4), ("l_shape", 1e-6, 1 / 3, 2, 0.3)],
+    ids=["koch", "l_shape"],
 )
 def test_race_fem_against_ngsolve(record, problem, error, must, aim, budget):
     theirs, ours = in_turn(problem, ["peer_ngsolve", "fem"], 3, budget=budget)

@@ -26,16 +26,19 @@ dolfinx, assembly, basix, elements, ufl, MPI, PETSc = (
 )
 fem = dolfinx.fem
 
-JIT = {"cache_dir": tempfile.mkdtemp(prefix="pdeduel-forms-"), "cffi_extra_compile_args": ["-O2"]}
-atexit.register(shutil.rmtree, JIT["cache_dir"], ignore_errors=True)
+FORMS = tempfile.mkdtemp(prefix="pdeduel-forms-")
+atexit.register(shutil.rmtree, FORMS, ignore_errors=True)
+JIT = {"cache_dir": FORMS, "cffi_extra_compile_args": ["-O2"]}
 
-MULTIGRID = {
-    "ksp_type": "cg",
-    "ksp_rtol": 1e-10,
-    "pc_type": "hypre",
-    "pc_hypre_boomeramg_coarsen_type": "HMIS",
-    "pc_hypre_boomeramg_interp_type": "ext+i",
-    "pc_hypre_boomeramg_P_max": 4,
+HYPRE = {"ksp_type": "cg", "ksp_rtol": 1e-10, "pc_type": "hypre"}
+BOOMERAMG: dict[int, dict[str, Any]] = {  # by dimension
+    2: {
+        "coarsen_type": "Ruge-Stueben",
+        "no_CF": True,
+        "relax_type_down": "SOR/Jacobi",
+        "relax_type_up": "backward-SOR/Jacobi",
+    },
+    3: {"coarsen_type": "HMIS", "interp_type": "ext+i", "P_max": 4},
 }
 CHOLESKY = {"ksp_type": "preonly", "pc_type": "cholesky", "pc_factor_mat_solver_type": "mumps"}
 LU = CHOLESKY | {"pc_type": "lu"}
@@ -130,10 +133,7 @@ class Field:
                 matrix.ptap(spread),
                 PETSc.Vec().createWithArray(np.bincount(twin, b.array), comm=b.comm),
             )
-        iterative = problem.dim == 3 or (problem.dim == 2 and self.degree == 1)
-        x, residual = linear_solve(
-            matrix, b, (MULTIGRID if iterative else CHOLESKY) if problem.coercive else LU
-        )
+        x, residual = linear_solve(matrix, b, petsc_settings(problem, self.degree))
         u[:] = x[twin]
         if isinstance(problem.gauge, Pin):
             u += problem.gauge.value - self.values(problem.gauge.at[None])[0]
@@ -279,6 +279,14 @@ def curved_cells(mesh: Mesh, shape: Any) -> tuple[np.ndarray, np.ndarray]:
     points = np.empty((numbers.max() + 1, 2))
     points[numbers] = mesh.place(cells, bary)
     return numbers, points
+
+
+def petsc_settings(problem: Problem, degree: int) -> dict[str, Any]:
+    if not problem.coercive:
+        return LU
+    if problem.dim == 1 or (problem.dim == 2 and degree > 1):
+        return CHOLESKY
+    return HYPRE | {f"pc_hypre_boomeramg_{name}": value for name, value in BOOMERAMG[problem.dim].items()}
 
 
 def linear_solve(matrix: Any, b: Any, settings: dict[str, Any]) -> tuple[np.ndarray, float]:
