@@ -128,7 +128,7 @@ def dimension_series(contests: list[Contest]) -> dict[str, list[Contest]]:
 
 
 def against_dimension(series: list[Contest]) -> dict[float, Chart]:
-    """For each accuracy that somebody reaches, the time to it against dimension."""
+    """For each accuracy that is reached more than once, the time to it against dimension."""
     charts = {}
     dims = np.array([contest.info["dim"] for contest in series], dtype=float)
     entries = {entry.name: entry for contest in series for entry in contest.solved}
@@ -139,9 +139,8 @@ def against_dimension(series: list[Contest]) -> dict[float, Chart]:
                 if math.isfinite((timing := entry.timing(target)).median):
                     high = timing.high if math.isfinite(timing.high) else timing.median
                     times[entry.name][:, i] = timing.median, timing.low, high
-        if lines := [
-            _line(entries[name], dims, t[0], t[1:], True) for name, t in times.items() if np.isfinite(t).any()
-        ]:
+        lines = [_line(entries[n], dims, t[0], t[1:], True) for n, t in times.items() if np.isfinite(t).any()]
+        if sum(np.isfinite(line.y).sum() for line in lines) > 1:
             label = f"time to an error of {accuracy(target)}"
             chart = Chart(label.capitalize(), "dimension", f"{label} (s)", lines[:MOST_LINES], logx=False)
             charts[target] = replace(chart, ticks={d: f"{d:g}" for d in dims}, note=crossover(series, target))

@@ -147,9 +147,10 @@ class Entry:
 
 
 def _noise(rows: Columns, target: float) -> float:
-    """The relative spread of repeated timings, at the first solution that reaches the target."""
-    spread = rows["time_spread"] / np.maximum(rows["time_s"], 1e-9)
-    return float(np.nanmax([TIMING_NOISE, *spread[rows["rel_l2"] <= target][:1]]))
+    """The relative spread of repeated timings, at the first and the quickest solution that is good enough."""
+    reached = rows["rel_l2"] <= target
+    time, spread = np.maximum(rows["time_s"][reached], 1e-9), rows["time_spread"][reached]
+    return float(np.nanmax([TIMING_NOISE, *(spread / time)[[0, time.argmin()] if len(time) else []]]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +178,8 @@ class Contest:
     def order(self, entry: Entry) -> float:
         """p in error ∝ hᵖ with h = dofs^(−1/dim), from the last three sizes above floor and round-off."""
         rows = entry.typical.scored
+        if entry.family != "classical" and not rows["from_scratch"].all():
+            return math.nan  # a network that grows as it trains has no mesh size
         keep = (rows["rel_l2"] > max(self.floor, ROUND_OFF)) & (rows["dofs"] > 0)
         dofs, error = rows["dofs"][keep][-3:], rows["rel_l2"][keep][-3:]
         if len(dofs) < 2 or (np.diff(dofs) <= 0).any():

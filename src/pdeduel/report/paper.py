@@ -44,7 +44,7 @@ def _draw(chart: Chart) -> Figure:
     legend = 0.14 * -(-len(named) // columns) + 0.05
     figure = Figure(figsize=(WIDTH, 2.4 + legend))
     height = figure.get_figheight()
-    axes = figure.add_axes((0.17, (legend + 0.42) / height, 0.8, 1.92 / height))
+    axes = figure.add_axes((0.185, (legend + 0.42) / height, 0.785, 1.92 / height))
     axes.set(xscale="log" if chart.logx else "linear", yscale="log" if chart.logy else "linear")
     axes.set(xlabel=chart.xlabel, ylabel=chart.ylabel)
     handles = {}

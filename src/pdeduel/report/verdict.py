@@ -101,10 +101,11 @@ def summary(contest: Contest) -> str:
     if rival := next((entry for entry in scored if entry.family != top.family), None):
         target = max(rival.best, math.nextafter(contest.floor, math.inf))
         met = race(contest, target)
+        who = " and ".join(entry.name for entry in met.named)
         verb = "takes" if len(met.leaders) == 1 else "take about"
         text += (
             f" To {scientific(target)}, the best at which two families can be compared, "
-            f"{listing((entry.name for entry in met.leaders), 3)} {verb} {seconds(met.time)}: "
+            f"{who} {verb} {seconds(met.time)}: "
             f"{'; '.join(met.lines)}."
         )
     return text
