@@ -33,6 +33,7 @@ MEANINGS = {
     "lambda * µ + wave": 6 + np.sin(2 * x),
     "exp(2000.5 * (x - 0.9))": np.exp(2000.5 * (x - 0.9)),
     "e^(2000.5 * (y - 0.9)) + 1/exp(x)^2": np.exp(2000.5 * (y - 0.9)) + np.exp(-2 * x),
+    "(x - 1)^41 + sinh(cos(atan(asin(y^9999))))": (x - 1) ** 41 + np.sinh(1),
     "x +\n  y": x + y,
 }
 

@@ -27,6 +27,8 @@ _TOO_LARGE = f"the expression is too large; the limit is {MAX_NODES:,} operation
 
 
 def _power(base: sympy.Expr, power: sympy.Expr) -> sympy.Expr:
+    if power.is_Rational and abs(power) > 32 and not base.is_number:
+        power = sympy.Float(power)  # or SymPy may multiply it out, to learn whether it is real
     return exp(power) if base is sympy.E else base**power
 
 
