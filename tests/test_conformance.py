@@ -53,7 +53,7 @@ def generated(kind, seed, rescaled):
     wave = f"sin({p}*{X} + {q}*{Y} + {phase}) + {X}*{Z}/2"
 
     def at(*point):
-        return (origin + length * np.array(point)).tolist()
+        return (origin[: len(point)] + length * np.array(point)).tolist()
 
     def mixed(parts):
         """Each kind of condition in turn, in a random order, and always one Dirichlet."""
@@ -140,6 +140,7 @@ def test_converges_or_skips(name, kind, seed):
         assert kind not in required, f"{name} must take this problem: {reason}"
         assert not errors and len(str(reason).split()) > 3
         return
+    print(f"{name} on {kind}: from {errors[0]:.1e} to {errors[-1]:.1e}")
     assert errors[-1] < allowed, errors
     assert errors[-1] < max(errors[0] / 2, allowed / 100), errors
     assert solution.dofs > 0

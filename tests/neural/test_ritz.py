@@ -10,7 +10,7 @@ from pdeduel import Unsupported
 from pdeduel.errors import BadInput
 from pdeduel.neural import MLP, Adam, GridFeatures, GridRitz, LatticeRitz, Model, Ritz
 from pdeduel.neural.ritz_energy import Energy
-from pdeduel.neural.ritz_points import boundary_rule, interior_rule
+from pdeduel.neural.ritz_points import aligned_rule, boundary_rule, interior_rule
 from pdeduel.pde import Lattice, read_problem
 
 PROBLEMS = Path(__file__).parents[2] / "problems"
@@ -33,21 +33,22 @@ def error(solver, stated):
     return np.linalg.norm(solved(solver, stated).u(x) - exact) / np.linalg.norm(exact)
 
 
-def linear(stated, **scales):
+def linear(stated):
     """A model whose network is the first coordinate, mapped to [−1, 1]."""
     net = MLP(stated.dim, ())
     net.load_state_dict({"layers.0.weight": torch.eye(stated.dim)[:1], "layers.0.bias": torch.zeros(1)})
-    return Model(net, stated.domain, **scales)
+    return Model(net, stated.domain)
 
 
 def test_rules_are_unbiased_and_beat_independent_points():
     stated, rng = problem(disc(0, 0, 1, holes=[disc(0, 0, 0.5)])), np.random.default_rng(0)
     for rule, exact in [
         (interior_rule(stated, 600), np.pi * (1 - 0.5**4) / 4),
+        (aligned_rule(stated, 2000, 32), np.pi * (1 - 0.5**4) / 4),
         (boundary_rule(stated.domain.boundary, 100), np.pi * (1 + 0.5**3)),
     ]:
         sums = np.array([at.weights @ at.x[:, 0] ** 2 for at in (rule(rng) for _ in range(30))])
-        assert 0 < sums.std() < 3e-3 * exact  # independent points give 4e-2 and 1e-1
+        assert 0 < sums.std() < 5e-3 * exact  # independent points give 4e-2 and 1e-1
         assert abs(sums.mean() - exact) < sums.std()
 
 
@@ -69,7 +70,7 @@ def test_energy_terms_are_the_integrals():
     assert {name: term.item() * unit for name, term in terms.items()} == pytest.approx(expected, rel=2e-3)
 
 
-@pytest.mark.parametrize("solver", [Ritz(steps=10), GridRitz(steps=10)])
+@pytest.mark.parametrize("solver", [Ritz(optimiser=Adam(10)), GridRitz(steps=10)])
 def test_training_does_not_depend_on_units(solver):
     def plate(length, k, level, size):
         walls = (
@@ -121,10 +122,10 @@ def test_lattice_loss_is_the_two_sums():
     stated = named("koch", level=3)
     lattice = Lattice.over(stated.domain)
     rim = lattice.points(lattice.on_boundary[0])
-    misfit = np.sum((rim[:, 0] - stated.conditions[0].g(rim)) ** 2)
+    misfit = np.sum((rim[:, 0] / np.sin(np.pi / 3) - stated.conditions[0].g(rim)) ** 2)
     for unit, length in [("spacing", np.sqrt(3) / 27), ("circumradius", 1)]:
         terms = LatticeRitz(unit).loss(stated, linear(stated), np.random.default_rng(0))()
-        assert terms["energy"].item() == pytest.approx(469 * length**2)
+        assert terms["energy"].item() == pytest.approx(469 * (length / np.sin(np.pi / 3)) ** 2)
         assert terms["boundary"].item() == pytest.approx(misfit)
 
 

@@ -28,7 +28,7 @@ class GridFeatures(nn.Module):
         cells: int,
         extra: int = 0,
         near: np.ndarray | None = None,
-        reach: int = 8,
+        reach: int = 4,
         power: float = 0.5,
     ) -> None:
         super().__init__()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from pdeduel.neural.mlp import MLP
 from pdeduel.neural.model import Model, coordinates
 from pdeduel.neural.optimisers import Adam
 from pdeduel.neural.ritz_energy import Energy, require_energy
+from pdeduel.neural.ritz_points import aligned_rule
 from pdeduel.neural.ritz_soap import Soap
 from pdeduel.neural.scales import scales
 from pdeduel.neural.trainer import Network, Optimiser, train
@@ -105,18 +107,27 @@ class GridRitz:
             raise Unsupported(f"grids in {problem.dim} dimensions are too large; `ritz` needs none")
         near = singular_corners(problem)
         if len(near) > ROUGH:
-            it = _filled(self, cells=256, extra=3, steps=4000, points=16000, penalty=2e4)
+            it = _filled(self, cells=128, extra=4, steps=4000, points=80000, penalty=2e4)
         else:
-            cells, points = ((256, 1000), (128, 16000), (32, 16000))[problem.dim - 1]
-            it = _filled(self, cells=cells, extra=0, steps=1500, points=points, penalty=3000)
+            cells, points = ((256, 1000), (128, 16000), (16, 1000))[problem.dim - 1]
+            it = _filled(
+                self,
+                cells=cells,
+                extra=0,
+                steps=800,
+                points=points,
+                penalty=1e4 if problem.domain.is_box else 3000,
+            )
 
         def build() -> Model:
             size = scales(problem)
             net = GridFeatures(problem.dim, it.cells, it.extra, coordinates(problem.domain, near)[0])
             return Model(net, problem.domain, it.dtype, it.device, size.offset, size.scale)
 
-        rim = max(it.points // 8, 2 * len(problem.domain.boundary))
-        energy = Energy(it.penalty, it.points, rim, ramp=it.steps // 2, thin=False)
+        rim = max(it.points // 16, 2 * len(problem.domain.boundary))
+        energy = Energy(
+            it.penalty, it.points, rim, ramp=it.steps // 2, rule=partial(aligned_rule, cells=it.cells)
+        )
         adam = Adam(it.steps, it.rate, decay=True, betas=(0.9, 0.99), eps=1e-12)
         return (yield from train(problem, seed, build, energy, adam))
 

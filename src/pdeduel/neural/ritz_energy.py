@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
 
@@ -38,7 +38,7 @@ class Energy:
     points: int = 1000
     boundary_points: int = 500
     ramp: int = 0
-    thin: bool = True
+    rule: Callable[[Problem, int], Rule] = interior_rule
 
     def __call__(self, problem: Problem, model: Model, rng: np.random.Generator) -> Objective:
         require_energy(problem)
@@ -57,7 +57,7 @@ class _Estimate:
                 part, max(16, round(energy.boundary_points * part.measure / domain.boundary.measure))
             )
 
-        self.inside = interior_rule(problem, energy.points, energy.thin)
+        self.inside = energy.rule(problem, energy.points)
         self.rims = [rule(condition.boundary) for condition in problem.conditions]
         self.seams = [(tie.name, rule(tie.boundary), tie.shift) for tie in problem.periodic]
         if model.heads:

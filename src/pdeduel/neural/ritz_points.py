@@ -61,3 +61,28 @@ def boundary_rule(boundary: Boundary, n: int) -> Rule:
         return Points(x, (boundary.sizes / (2 * counts))[piece], normals, piece)
 
     return paired
+
+
+def aligned_rule(problem: Problem, n: int, cells: int) -> Rule:
+    """A mirrored pair in each cell of a grid over the bounding box; near an outline, `interior_rule(n)`.
+
+    A pair integrates a multilinear function's gradient almost exactly, where stray points leave noise.
+    """
+    domain, shape = problem.domain, (cells,) * problem.dim
+    low, side = domain.bounds[:, 0], np.ptp(domain.bounds, axis=1) / cells
+    centres = low + side * (np.indices(shape).reshape(problem.dim, -1).T + 0.5)
+    clear = domain.contains(centres)
+    if not domain.is_box:
+        clear[clear] = domain.boundary.nearest(centres[clear])[1] > 2 * side.max()
+    centres, band = centres[clear], None if clear.all() else interior_rule(problem, n, thin=False)
+
+    def aligned(rng: np.random.Generator) -> Points:
+        away = (rng.random(centres.shape) - 0.5) * side
+        x, weights = np.r_[centres + away, centres - away], np.full(2 * len(centres), side.prod() / 2)
+        if band is None:
+            return Points(x, weights)
+        rest = band(rng)
+        keep = ~clear[np.ravel_multi_index(tuple(((rest.x - low) / side).astype(int).T), shape, "clip")]
+        return Points(np.r_[x, rest.x[keep]], np.r_[weights, rest.weights[keep]])
+
+    return aligned
