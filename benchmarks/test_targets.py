@@ -69,10 +69,16 @@ def measure(problem, solver, seed=0, **options):
     return run
 
 
-@cache
+shared = cache(measure)
+
+
 def trained(problem, solver, seeds=SEEDS):
     """One run for each seed, shared by every row that needs it."""
-    return [measure(problem, solver, seed) for seed in seeds]
+    return [shared(problem, solver, seed) for seed in seeds]
+
+
+def trained_in_turn(problem, *solvers):
+    return zip(*([shared(problem, solver, seed) for solver in solvers] for seed in SEEDS), strict=True)
 
 
 def in_turn(problem, solvers, rounds, settings=None, **options):
@@ -146,7 +152,7 @@ def accuracy(record, what, must, aim, groups):
 
 
 def test_race_pinn_adam_against_nested_autograd(record):
-    theirs, ours = trained("poisson_1d_dirichlet", TEXTBOOK), trained("poisson_1d_dirichlet", "pinn_adam")
+    theirs, ours = trained_in_turn("poisson_1d_dirichlet", TEXTBOOK, "pinn_adam")
     what = "`pinn_adam`, 1D Dirichlet: 4,000 steps, against the same recipe with nested autograd"
     race(record, what, 2, None, finals(ours, "time_s"), finals(theirs, "time_s"))
     for runs in (ours, theirs):  # both are the published recipe
@@ -154,7 +160,7 @@ def test_race_pinn_adam_against_nested_autograd(record):
 
 
 def test_race_pinn_against_the_textbook_loop(record):
-    theirs, ours = trained("poisson_1d_dirichlet", TEXTBOOK), trained("poisson_1d_dirichlet", "pinn")
+    theirs, ours = trained_in_turn("poisson_1d_dirichlet", TEXTBOOK, "pinn")
     # A seed on which the loop ends short of the mark is charged only its 4,000 steps.
     times = list(map(min, reaching(theirs, 3.4e-5), finals(theirs, "time_s")))
     what = "`pinn`, 1D Dirichlet: reaches 3.4e-5, against the textbook loop"
@@ -162,14 +168,16 @@ def test_race_pinn_against_the_textbook_loop(record):
 
 
 def test_race_pinn_against_scimba(record):
-    theirs = [measure("poisson_2d_sine", "peer_scimba", seed, budget=3) for seed in SEEDS]
+    theirs = [
+        measure("poisson_2d_sine", "peer_scimba", seed, settings={"peer_scimba.steps": 60}) for seed in SEEDS
+    ]
     ours = trained("poisson_2d_sine", "pinn")
     what = "`pinn`, `poisson_2d_sine`: reaches 1e-5, against scimba"
     race(record, what, 5, 20, reaching(ours, 1e-5), reaching(theirs, 1e-5))
 
 
 def test_race_pinn_against_deepxde(record):
-    theirs, ours = trained("poisson_2d_sine", "peer_deepxde"), trained("poisson_2d_sine", "pinn")
+    theirs, ours = trained_in_turn("poisson_2d_sine", "peer_deepxde", "pinn")
     errors = finals(theirs, "rel_l2")
     times = [reaching([run], error)[0] for run, error in zip(theirs, errors, strict=True)]
     what = "`pinn`, `poisson_2d_sine`: reaches DeepXDE's final error"
@@ -191,12 +199,12 @@ def test_pinn_on_the_1d_family(record):
 
 
 @pytest.mark.parametrize(
-    ("problem", "error", "must", "aim", "budget"),
-    [("koch", 1e-4, 2, 4, 4), ("l_shape", 1e-6, 1 / 3, 2, 0.3)],
+    ("problem", "error", "must", "aim"),
+    [("koch", 1e-4, 2, 4), ("l_shape", 1e-6, 1 / 3, 2)],
     ids=["koch", "l_shape"],
 )
-def test_race_fem_against_ngsolve(record, problem, error, must, aim, budget):
-    theirs, ours = in_turn(problem, ["peer_ngsolve", "fem"], 3, budget=budget)
+def test_race_fem_against_ngsolve(record, problem, error, must, aim):
+    theirs, ours = in_turn(problem, ["peer_ngsolve", "fem"], 3)
     what = f"`fem`, `{problem}`: reaches {power(error)}, against NGSolve, meshing included"
     race(record, what, must, aim, reaching(ours, error), reaching(theirs, error))
 
