@@ -7,4 +7,4 @@ just that network, by Levenberg–Marquardt.
 
 from pdeduel.neural import PINN
 
-solver = PINN(dtype="float64", steps=800, boundary_weight=1000.0)
+solver = PINN(dtype="float64", steps=500, boundary_weight=1000.0)

@@ -8,7 +8,7 @@ corners need units that move, and so Levenberg–Marquardt on all the weights of
 from __future__ import annotations
 
 import math
-from collections.abc import Generator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,9 @@ from pdeduel.neural.marquardt import ROUND_OFF, LevenbergMarquardt, floor
 from pdeduel.neural.mlp import MLP
 from pdeduel.neural.model import Model
 from pdeduel.neural.trainer import Objective, Steps, Terms, seeded, total
+
+BEYOND_DEEP = 1e-11  # a loss that the deep network does not reach in its steps
+MARGIN = 2  # at equal loss the wide network is the more accurate, since its residual oscillates faster
 
 
 @dataclass(frozen=True)
@@ -40,73 +43,79 @@ class Candidate:
 class Growing:
     """The model's own network is the deep one. Each step shows the best network so far."""
 
-    steps: int = 800
+    steps: int = 500
     widest: int = 3000
 
     @torch.no_grad()
     def __call__(self, model: Model, objective: Objective) -> Steps:
         assert isinstance(objective, Sampled)
         deep, loss = model.net, objective.loss
-        shallow, used, reason = yield from self._widen(model, objective)
-        if reason or used == self.steps:
-            return reason
+        widest = max(min(self.widest, 600 * model.domain.dim**3) // model.outputs, 4)
+        record: list[Candidate] = []
+        for width, new in _widening(model, objective, widest):
+            record.append(best := min([new, *record[-1:]], key=lambda candidate: candidate.loss))
+            model.net = best.net
+            yield best.terms
+            if best.loss < 100 * floor(model):
+                return f"{ROUND_OFF}, from solving for the last layer alone"
+            if len(record) == self.steps:
+                return None
+            flat = len(record) > 4 and best.loss > record[-5].loss / 4
+            if flat and (width > widest / 4 or best.loss < 1e-18):
+                break
+        if best.loss < BEYOND_DEEP:
+            return "stalled: solved for the last layer of the widest network worth trying"
         model.net = deep
         objective.resize(loss.points, loss.boundary_points)
-        steps, record = LevenbergMarquardt(self.steps - used)(model, objective), [math.inf]
-        while not _hopeless(record, self.steps - used, shallow.loss):
-            try:
-                terms = next(steps)
-            except StopIteration as stop:
-                reason = stop.value
-                break
-            record.append(min(record[-1], total(terms)))
-            model.net, terms = (deep, terms) if total(terms) < shallow.loss else (shallow.net, shallow.terms)
-            yield terms
-            model.net = deep
-        if objective.redraw() < shallow.loss:
+        reason = yield from _race(model, objective, best, self.steps - len(record))
+        if objective.redraw() < best.loss / MARGIN:
             return reason
-        model.net = shallow.net
+        model.net = best.net
         objective.resize(loss.points, loss.boundary_points)
         return "stalled: a deep network did no better than solving for the last layer of a wide one"
 
-    def _widen(
-        self, model: Model, objective: Sampled
-    ) -> Generator[Terms, None, tuple[Candidate, int, str | None]]:
-        """At each width, try the frequency that the last width suggests, and one to the side of it."""
-        dim, heads = model.domain.dim, model.outputs
-        widest = min(self.widest, 600 * dim**3) // heads
-        widths = np.geomspace(min(16, widest), widest, max(round(math.log(widest / 16, 1.5)), 0) + 1).round()
-        frequency, sideways = 4 / dim**1.25, 1.5
-        best: Candidate | None = None
-        record: list[float] = []
-        for width in map(int, widths):
-            objective.resize(*points_for(width * heads, dim))
-            pair = []
-            for trial in (frequency, frequency * sideways):
-                model.net = _sine_layer(model, width, trial, objective.rng)
-                solved = least_squares(objective.residuals.last_columns(), objective.residuals.data)
-                nn.utils.vector_to_parameters(solved, model.weights[-2:])
-                pair.append(new := Candidate(model.net, objective.validate()))
-                best = new if best is None or new.loss < best.loss else best
-                model.net = best.net
-                record.append(best.loss)
-                yield best.terms
-                near = (
-                    best.loss < 1e6 * floor(model) < 1e-12 and len(record) > 4 and best.loss > record[-5] / 10
-                )
-                if best.loss < floor(model) or near:
-                    return best, len(record), f"{ROUND_OFF}, from solving for the last layer alone"
-                if len(record) == self.steps:
-                    return best, len(record), None
-            if width * heads > widest * heads / 5 and len(record) > 4 and record[-1] > record[-5] / 4:
-                break
-            if pair[1].loss < pair[0].loss:
-                frequency *= sideways
-            else:
-                sideways = 1 / sideways
-            frequency *= 1.5 ** (1 / dim)
-        assert best
-        return best, len(record), None
+
+def _widening(model: Model, objective: Sampled, widest: int) -> Iterator[tuple[int, Candidate]]:
+    """At each width, try the frequency that the last width suggests, and one to the side of it."""
+    dim, narrowest = model.domain.dim, min(16, widest)
+    frequency, sideways = 4 / dim**1.25, 1.5
+    for width in np.geomspace(narrowest, widest, round(math.log(widest / narrowest, 1.5)) + 1).round():
+        objective.resize(*points_for(int(width) * model.outputs, dim))
+        losses = []
+        for trial in (frequency, frequency * sideways):
+            model.net = _sine_layer(model, int(width), trial, objective.rng)
+            solved = least_squares(objective.residuals.last_columns(), objective.residuals.data)
+            nn.utils.vector_to_parameters(solved, model.weights[-2:])
+            candidate = Candidate(model.net, objective.validate())
+            losses.append(candidate.loss)
+            yield width, candidate
+        if losses[1] < losses[0]:
+            frequency *= sideways
+        else:
+            sideways = 1 / sideways
+        frequency *= 1.5 ** (1 / dim)
+
+
+def _race(model: Model, objective: Sampled, rival: Candidate, most: int) -> Steps:
+    """Train the model's network, showing the rival until it is passed, unless it never will be."""
+    deep, steps, record = model.net, LevenbergMarquardt(most)(model, objective), [math.inf]
+    while record[-1] < rival.loss / MARGIN or _projected(record, most) < rival.loss / (3 * MARGIN):
+        try:
+            terms = next(steps)
+        except StopIteration as stop:
+            return stop.value
+        record.append(min(record[-1], total(terms)))
+        if total(terms) > rival.loss / MARGIN:
+            model.net, terms = rival.net, rival.terms
+        yield terms
+        model.net = deep
+    return "stalled: the loss falls too slowly"
+
+
+def _projected(record: list[float], steps: int) -> float:
+    """Where the loss would end, falling as a power of the steps as it has been; 0 at first."""
+    done = len(record) - 1
+    return 0 if done < 96 else record[-1] * (record[-1] / record[done // 2]) ** math.log2(steps / done)
 
 
 def _sine_layer(model: Model, width: int, frequency: float, rng: np.random.Generator) -> nn.Module:
@@ -123,9 +132,3 @@ def _sine_layer(model: Model, width: int, frequency: float, rng: np.random.Gener
     weight.copy_(model.tensor(rng.uniform(-1, 1, reads.shape) * reads * reach[:, None]))
     bias.copy_(model.tensor(rng.uniform(-np.pi, np.pi, width)))
     return net
-
-
-def _hopeless(record: list[float], steps: int, rival: float) -> bool:
-    """Whether the loss, falling as a power of the steps as it has been, would end above its rival's."""
-    done = len(record) - 1
-    return done >= 96 and record[-1] * (record[-1] / record[done // 2]) ** math.log2(steps / done) > rival

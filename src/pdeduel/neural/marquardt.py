@@ -33,7 +33,7 @@ class LevenbergMarquardt:
     least `patience` of them, have not halved that loss.
     """
 
-    steps: int = 800
+    steps: int = 500
     redraw: int = 8
     patience: int = 64
 
@@ -44,13 +44,14 @@ class LevenbergMarquardt:
                 'Levenberg–Marquardt needs a Collocation loss; use the optimiser "adam" or "lbfgs"'
             )
         weights, damping = model.flatten(), 1.0
-        room = MAX_JACOBIAN / (len(objective.residuals.data) * len(weights))
+        rows = len(objective.residuals.data)
+        room = MAX_JACOBIAN / (rows * len(weights))
         if room < 1:
             raise Unsupported(
-                f"a Jacobian of {len(objective.residuals.data):,} rows by {len(weights):,} weights is over the "
+                f"a Jacobian of {rows:,} rows by {len(weights):,} weights is over the "
                 f'limit of {MAX_JACOBIAN:,} numbers; use fewer, or the optimiser "adam" or "lbfgs"'
             )
-        most = objective.loss.points * min(room, 2.5)
+        most = objective.loss.points * min(room, 2)
         best, record, reason = weights.clone(), [math.inf], None  # record[i]: the best loss up to step i
         for step in range(1, self.steps + 1):
             r, damping = _step(objective.residuals, weights, damping)

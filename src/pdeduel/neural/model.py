@@ -49,7 +49,7 @@ class Sites:
 class Model:
     """u(x) = offset + scale · net(features(x)), where the features default to `coordinates`.
 
-    `net` maps (n, features) to (n,) or (n, heads), each point by itself. With `heads`, material i reads output
+    `net` maps (n, features) to (n,) or (n, heads), point by point. With `heads`, material i reads output
     i, so that u may kink. A net with a method `jet(inputs, order)` differentiates itself, as `MLP` does.
     A `frame` gives two fixed functions, G and D, and makes u = G + D · scale · net.
     """

@@ -36,7 +36,7 @@ class Adam:
 
 @dataclass(frozen=True)
 class LBFGS:
-    """Limited-memory BFGS with a backtracking line search, after `warm_steps` of Adam. It needs fixed points."""
+    """L-BFGS with a backtracking line search, after `warm_steps` of Adam. It needs fixed points."""
 
     steps: int = 4000
     warm_steps: int = 200

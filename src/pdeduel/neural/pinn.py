@@ -149,7 +149,7 @@ def _check_network(model: Model, inputs: int, outputs: int) -> None:
         raise BadInput(f"{wanted}, but 7 points gave the shape {tuple(y.shape)}")
     if not torch.allclose(y[:3], fewer, rtol=1e-3, atol=1e-5):
         raise BadInput(
-            "network: its value at a point must not be random or depend on other points; remove dropout and batch normalisation"
+            "network: it must treat each point alone and alike; remove dropout and batch normalisation"
         )
     if not model.weights:
         raise BadInput("network: it has no weights to train")

@@ -49,7 +49,7 @@ def equation_rows(problem: Problem, x: np.ndarray) -> Rows:
 
 
 def condition_rows(problem: Problem, n: int, rng: np.random.Generator) -> Iterator[Rows]:
-    """Conditions, interfaces and gauge, on about `n` points. A short part gets more than its length's share."""
+    """Conditions, interfaces and gauge, on about `n` points. Short parts get more than their share."""
     domain, interfaces = problem.domain, problem.domain.interfaces
     parts = len(problem.conditions) + len(problem.periodic) + bool(len(interfaces.pieces))
 
