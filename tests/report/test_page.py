@@ -64,7 +64,7 @@ def test_maps_are_upright_and_share_the_reference_scale(results):
     pixels = atlas.pixels(solutions, solutions.panels[0])
     assert [tuple(pixels[0, -1, :3]), tuple(pixels[-1, 0, :3])] == [(253, 231, 36), (68, 1, 84)]
     assert 10 ** np.nanmax(errors.panels[0].values) == pytest.approx(2.5e-3, rel=0.01)
-    assert {p.label: p.note for p in differences.panels}["ritz − fd"] == "±1 is ±1.7e-2"
+    assert {p.label: p.note for p in differences.panels}["ritz − fd"] == "max: 1.7e-2"
 
 
 def test_floating_profiles_keep_the_offset_and_their_errors_do_not(results):

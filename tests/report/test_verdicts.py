@@ -124,6 +124,12 @@ def test_a_small_residual_with_a_large_error_is_pointed_out(study):
     assert labels(study.run("cheat", [1], [0.1], residual=1e-5)) == ["residual hides error"]
 
 
+def test_a_residual_far_below_that_of_a_better_solution_is_pointed_out(study):
+    study.problem("p").run("fem", [1], [1e-9]).run("flat", [1], [0.3], residual=0.2)
+    assert labels(study.run("similar", [1], [0.1], residual=11)) == []
+    assert labels(study.run("better", [1], [0.02], residual=11)) == ["residual hides error"]
+
+
 def test_the_band_over_seeds_is_their_range_around_the_median(study):
     study.problem("p")
     for seed, error in enumerate([1e-2, 1e-5, 1e-3]):

@@ -150,7 +150,8 @@ def _noise(rows: Columns, target: float) -> float:
     """The relative spread of repeated timings, at the first and the quickest solution that is good enough."""
     reached = rows["rel_l2"] <= target
     time, spread = np.maximum(rows["time_s"][reached], 1e-9), rows["time_spread"][reached]
-    return float(np.nanmax([TIMING_NOISE, *(spread / time)[[0, time.argmin()] if len(time) else []]]))
+    ends = [0, int(time.argmin())] if len(time) else []
+    return float(np.nanmax([TIMING_NOISE, *(spread / time)[ends]]))
 
 
 @dataclass(frozen=True, eq=False)

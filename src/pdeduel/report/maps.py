@@ -40,6 +40,7 @@ class Strip:
     low: float
     high: float
     log: bool = False
+    relative: bool = False  # each panel is a share of its own largest size
 
     @property
     def gradient(self) -> str:
@@ -47,6 +48,8 @@ class Strip:
 
     @property
     def ticks(self) -> list[str]:
+        if self.relative:
+            return ["−max", "0", "max"]
         spots = np.linspace(self.low, self.high, 3)
         spots[abs(spots) < 1e-3 * (self.high - self.low)] = 0
         digits = 3 + max(0, int(math.log10(max(abs(spots)) / (self.high - self.low))))
@@ -87,7 +90,7 @@ class Atlas:
         return colormaps[strip.colours](share[::-1], bytes=True)
 
     def image(self, strip: Strip, panel: Panel) -> str:
-        Image.fromarray(self.pixels(strip, panel)).save(file := io.BytesIO(), "webp", quality=85, method=2)
+        Image.fromarray(self.pixels(strip, panel)).save(file := io.BytesIO(), "webp", quality=92, method=2)
         return "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()
 
 
@@ -146,9 +149,11 @@ def _strips(fields: dict[Entry, np.ndarray], reference: np.ndarray, floating: bo
         for entry, u in fields.items():
             if entry.family != "classical":
                 size = np.fmax.reduce(abs(difference := u - fields[fd]), axis=None)
-                note = f"±1 is ±{scientific(size)}"
+                note = f"max: {scientific(size)}"
                 panels.append(Panel(f"{entry.name} − {fd.name}", difference / (size or 1), note))
-        strips += [Strip(f"Neural minus finite differences{shifted}", panels, "RdBu_r", -1, 1)] * bool(panels)
+        if panels:
+            title = f"Neural minus finite differences{shifted}"
+            strips.append(Strip(title, panels, "RdBu_r", -1, 1, relative=True))
     return strips
 
 

@@ -58,7 +58,7 @@ def race(contest: Contest, target: float) -> Race:
         rivals, lines = {"": next(entry for entry in ranked if entry not in leaders)}, []
     else:
         lines = []
-    lines += [_behind(contest, entry, times[entry], first) for entry in reversed(rivals.values())]
+    lines += [_behind(contest, entry, times[entry], first) for entry in ranked if entry in rivals.values()]
     return Race(target, lines, leaders, first.median, ranked[0].family if len(families) == 1 else "tie")
 
 
@@ -147,18 +147,23 @@ def _collapsed(contest: Contest) -> Iterator[Caution]:
 
 
 def _hidden_error(contest: Contest) -> Iterator[Caution]:
-    """A residual has units, so it is small if it is far below the error, or far below where it began."""
-    for entry in contest.solved:
-        last = entry.typical.last
+    """A residual has units, so small is relative: to the error, to its peak, or to a better solution's."""
+    lasts = {entry: entry.typical.last for entry in contest.solved}
+    strong = [last for last in lasts.values() if last["residual_kind"] == "strong"]
+    for entry, last in lasts.items():
         error, residual = last["rel_l2"], last["residual"]
-        if error >= LARGE and not contest.at_floor(error) and not math.isnan(residual):
-            start = np.nanmax(entry.typical.rows["residual"]) if last["residual_kind"] == "strong" else 0
-            if residual <= max(error / 10, start / 100):
-                yield Caution(
-                    "residual hides error",
-                    f"{entry.name} has a small {last['residual_kind']} residual, {scientific(residual)}, "
-                    f"which hides a large error, {scientific(error)}.",
-                )
+        if not error >= LARGE or contest.at_floor(error) or math.isnan(residual):
+            continue
+        scales = [error]
+        if last["residual_kind"] == "strong":
+            scales += [np.nanmax(entry.typical.rows["residual"]) / 10]
+            scales += [other["residual"] for other in strong if other["rel_l2"] <= error / 10]
+        if residual <= max(scales) / 10:
+            yield Caution(
+                "residual hides error",
+                f"{entry.name} has a small {last['residual_kind']} residual, {scientific(residual)}, "
+                f"which hides a large error, {scientific(error)}.",
+            )
 
 
 def _weak_baseline(contest: Contest) -> Iterator[Caution]:
