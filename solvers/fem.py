@@ -2,4 +2,4 @@
 
 from pdeduel.classical import AdaptiveElements
 
-solver = AdaptiveElements(degree=4, max_unknowns=250_000, tolerance=1e-8)
+solver = AdaptiveElements(degree=4, max_unknowns=250_000, tolerance=1e-10)

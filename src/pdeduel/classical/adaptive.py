@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +29,7 @@ class AdaptiveElements(Classical):
 
     degree: int = 4
     max_unknowns: int = 250_000
-    tolerance: float = 1e-8
+    tolerance: float = 1e-10
     growth: float = 3.0
 
     def __post_init__(self) -> None:
@@ -44,7 +43,9 @@ class AdaptiveElements(Classical):
             uniform = FiniteElements(self.degree, max_unknowns=self.max_unknowns, gigabytes=self.gigabytes)
             return (yield from uniform(problem))
         singular = corners(problem)
-        mesh = graded(triangulate(problem, problem.domain.size / 4), singular)
+        # Beside the cells that an intricate outline takes, a finer interior costs nothing.
+        across = max(4, len(problem.domain.boundary) ** 0.5 / 4)
+        mesh = graded(triangulate(problem, problem.domain.size / across), singular)
         limit = self._limit(problem)
         step = 0
         while True:
@@ -57,7 +58,7 @@ class AdaptiveElements(Classical):
             yield Solution(field, solved.unknowns, step, field.grad, residual=solved.residual)
             room = limit / len(field.values)
             if room < min(self.growth, 1.6):
-                return f"a finer mesh would pass {limit:,.0f} unknowns"
+                return f"the mesh has reached its size, about {limit:,.0f} unknowns"
             indicator = Indicator.of(field, singular)
             # Coarse meshes can miss a narrow source altogether, so they are not believed.
             if indicator.relative < self.tolerance and step >= 2:
@@ -70,14 +71,14 @@ class AdaptiveElements(Classical):
             step += 1
 
 
-def reference(problem: Problem) -> Iterator[Solution]:
+def reference(problem: Problem) -> Solutions:
     """Ever finer solutions, each valid for good, that end well beyond the default `AdaptiveElements`."""
     if problem.dim == 3:
         solver = AdaptiveElements(degree=6, max_unknowns=150_000)
     elif len(problem.domain.boundary) <= _SMOOTH_ENOUGH:
-        solver = AdaptiveElements(degree=6, max_unknowns=400_000, tolerance=1e-10)
+        solver = AdaptiveElements(degree=6, max_unknowns=400_000, tolerance=1e-12)
     else:
-        solver = AdaptiveElements(max_unknowns=1_200_000, tolerance=1e-10, growth=2.5)
+        solver = AdaptiveElements(max_unknowns=1_200_000, tolerance=1e-12, growth=2.5)
     # An intricate outline may leave room for one mesh only, and an uncertainty takes two solutions.
     yield from AdaptiveElements(degree=solver.degree - 1, max_unknowns=1)(problem)
-    yield from solver(problem)
+    return (yield from solver(problem))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from pdeduel.classical.linear import Inverter, Solved, checked
+from pdeduel.classical.linear import Inverter, Solved, relative
 from pdeduel.pde import Mean, Pin, Problem
 from pdeduel.solver import Function
 
@@ -20,10 +20,12 @@ def solve_constrained(
     ties: list[np.ndarray],
     volumes: np.ndarray | None,
     invert: Inverter,
+    polish: bool = False,
 ) -> Solved:
     """Solve for the values that are NaN in `known`, keeping each pair in `ties` (2, ·) equal.
 
-    Pass each node's share of the domain as `volumes` if the matrix maps constants to zero.
+    Pass each node's share of the domain as `volumes` if the matrix maps constants to zero. `polish`
+    takes round-off out by a second solve, for an equation with no term c·u.
     """
     group = np.arange(len(rhs))
     if ties:
@@ -35,23 +37,38 @@ def solve_constrained(
         known = averaged(group[~np.isnan(known)], known[~np.isnan(known)], count)
     free = np.isnan(known)
     values = np.where(free, 0, known)
-    if volumes is None:
-        matrix, rhs = matrix[free][:, free], (rhs - matrix @ values)[free]
-        solved = checked(matrix, invert(matrix)(rhs), rhs)
-    else:
-        solved = _solve_singular(matrix, rhs, volumes, invert)
-    values[free] = solved.values
-    return Solved(values[group], solved.unknowns, solved.residual)
+    inverse = invert(matrix[free][:, free]) if volumes is None else _bordered(matrix, volumes, invert)
+    load = (rhs - matrix @ values)[free]
+    values[free] = inverse(load)
+    if polish:
+        values[free] += inverse((rhs - _by_differences(matrix, values))[free])
+    miss = (rhs - matrix @ values)[free]
+    if volumes is not None:
+        miss -= volumes * (miss.sum() / volumes.sum())
+    return Solved(values[group], len(load), relative(miss, load))
 
 
-def _solve_singular(
-    matrix: sparse.csr_array, rhs: np.ndarray, volumes: np.ndarray, invert: Inverter
-) -> Solved:
-    """Solve A x + λ·volumes = rhs with x₀ = 0: λ spreads the discrete imbalance of source and flux evenly."""
+def _bordered(matrix: sparse.csr_array, volumes: np.ndarray, invert: Inverter) -> Function:
+    """Solves A x + λ·volumes = b with x₀ = 0: λ spreads the discrete imbalance of source and flux evenly."""
     inverse, row = invert(matrix[1:, 1:]), matrix[:1, 1:].toarray()[0]
-    x, response = inverse(rhs[1:]), inverse(volumes[1:])
-    imbalance = (rhs[0] - row @ x) / (volumes[0] - row @ response)
-    return checked(matrix, np.r_[0, x - imbalance * response], rhs - imbalance * volumes)
+    response = inverse(volumes[1:])
+
+    def solve(rhs: np.ndarray) -> np.ndarray:
+        x = inverse(rhs[1:])
+        return np.r_[0, x - response * (rhs[0] - row @ x) / (volumes[0] - row @ response)]
+
+    return solve
+
+
+def _by_differences(matrix: sparse.csr_array, x: np.ndarray) -> np.ndarray:
+    """A x as Σⱼ aᵢⱼ (xⱼ − xᵢ), plus xᵢ times the row's sum where that is more than round-off.
+
+    The plain product cancels large terms, and a fine mesh or a high contrast in k magnifies what is left.
+    """
+    sums = matrix @ np.ones(len(x))
+    sums[abs(sums) < 1e-12 * abs(matrix.diagonal())] = 0
+    differences = x[matrix.indices] - np.repeat(x, np.diff(matrix.indptr))
+    return np.add.reduceat(matrix.data * differences, matrix.indptr[:-1]) + sums * x
 
 
 def dirichlet_values(problem: Problem, x: np.ndarray, pieces: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class FiniteElements(Ladder):
 
 
 def bytes_per_node(dim: int, degree: int) -> float:
-    return (500, 1800, 5000)[dim - 1] + 100 * degree
+    return (500, 1800 + 100 * degree, 3000 + 1500 * degree)[dim - 1]
 
 
 def _halved(problem: Problem, times: int) -> Mesh:

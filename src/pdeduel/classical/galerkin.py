@@ -30,6 +30,7 @@ def galerkin(space: Space, forms: CellForms) -> tuple[Field, Solved]:
         _periodic_pairs(space),
         None if shares is None else np.bincount(dofs.ravel(), shares),
         inverter(problem, space.degree),
+        polish=space.degree > 2 and problem.dim < 3 and problem.c.constant == 0,
     )
     values = solved.values
     if recovery is not None:

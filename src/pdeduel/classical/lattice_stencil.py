@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from pdeduel.classical.constraints import dirichlet_values
-from pdeduel.classical.linear import Solved, checked, inverter
+from pdeduel.classical.linear import Solved, inverter, relative
 from pdeduel.pde import Lattice, Problem
 from pdeduel.pde.boundary import as_points
 
@@ -81,7 +81,8 @@ def solve_on_lattice(problem: Problem, lattice: Lattice) -> tuple[LatticeField, 
     values[nodes] = dirichlet_values(problem, lattice.points(nodes), pieces)
     ends = [dirichlet_values(problem, cuts.x, cuts.piece) for cuts in lattice.crossings]
     matrix, rhs = _system(problem, lattice, values, ends)
-    solved = checked(matrix, inverter(problem)(matrix)(rhs), rhs)
+    inner = inverter(problem)(matrix)(rhs)
+    solved = Solved(inner, len(inner), relative(matrix @ inner - rhs, rhs))
     values[lattice.interior] = solved.values
     rim = [np.column_stack([c.x, u])[c.fraction > 0] for c, u in zip(lattice.crossings, ends, strict=True)]
     return LatticeField(lattice, values, np.concatenate(rim)), solved

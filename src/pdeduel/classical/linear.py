@@ -45,11 +45,12 @@ def inverter(problem: Problem, degree: int = 1, nearly: Inverter | None = None) 
     return partial(_iterated, definite=definite, precondition=nearly or _jacobi)
 
 
-def checked(matrix: sparse.csr_array, x: np.ndarray, rhs: np.ndarray) -> Solved:
-    residual = float(np.linalg.norm(matrix @ x - rhs) / (np.linalg.norm(rhs) or 1))
+def relative(miss: np.ndarray, rhs: np.ndarray) -> float:
+    """‖Ax − b‖/‖b‖, which must be finite."""
+    residual = float(np.linalg.norm(miss) / (np.linalg.norm(rhs) or 1))
     if not np.isfinite(residual):
         raise FloatingPointError("the discrete solution is not finite: are the data finite everywhere?")
-    return Solved(x, len(x), residual)
+    return residual
 
 
 def _factored(matrix: sparse.csr_array, definite: bool) -> Function:
@@ -57,9 +58,18 @@ def _factored(matrix: sparse.csr_array, definite: bool) -> Function:
         return np.copy
     # SuperLU's default padding of supernodes doubles the fill on graded meshes.
     splu = partial(linalg.splu, relax=1, panel_size=2)
-    if not definite:
-        return splu(matrix.tocsc()).solve
-    return splu(matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+    # Pivoting on the diagonal keeps the factors far sparser. It is safe only on a definite matrix.
+    quick = splu(matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    if definite:
+        return quick.solve
+
+    def solve(rhs: np.ndarray) -> np.ndarray:
+        x = quick.solve(rhs, "T")
+        x += quick.solve(rhs - matrix @ x, "T")
+        stable = np.linalg.norm(rhs - matrix @ x) <= 1e-14 * np.linalg.norm(abs(matrix) @ abs(x))
+        return x if stable else splu(matrix.tocsc()).solve(rhs)
+
+    return solve
 
 
 def _iterated(matrix: sparse.csr_array, definite: bool, precondition: Inverter) -> Function:

@@ -25,7 +25,9 @@ def graded(mesh: Mesh, corners: Corners) -> Mesh:
     halvings = _FIRST_DEPTH / exponents
     halvings = np.floor(halvings * min(1, _FIRST_CELLS / (halvings.sum() or 1)))
     limits = np.where(halvings, mesh.volumes[:, None] / 2**halvings, np.inf)
-    if (sharp := exponents < 1).any():  # however many corners there are, none gets cells far above the usual
+    if (
+        sharp := exponents < 0.9
+    ).any():  # however many corners there are, none gets cells far above the usual
         limits[sharp] = np.minimum(limits[sharp], np.median(mesh.volumes[sharp.any(1)]))
     mesh = _refined(mesh, np.zeros(len(mesh.cells)), mesh.cells, limits)
     # Bisection alone leaves rings that are too coarse about a sharp corner.

@@ -12,6 +12,8 @@ from scipy.spatial import KDTree
 from pdeduel.pde.boundary import Curves, as_complex, as_points
 from pdeduel.pde.problem import Problem
 
+FLATTEST_ARC = 5e-4  # radians
+
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
@@ -67,7 +69,9 @@ class Mesh:
         center = curves.center[self.labels[cell, local]]
         start, end = (as_complex(self.points[self.cells[cell, (local + i) % 3]]) - center for i in (1, 2))
         sweeps = np.zeros(self.cells.shape)
-        sweeps[cell, local] = np.angle(end / start)
+        turn = np.angle(end / start)
+        # An arc that hardly leaves its chord is taken as straight, or the slivers in a cusp would fold over.
+        sweeps[cell, local] = np.where(abs(turn) > FLATTEST_ARC, turn, 0)
         return sweeps
 
     @cached_property

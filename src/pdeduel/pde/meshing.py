@@ -10,7 +10,7 @@ import pythoncdt as cdt
 from pdeduel.pde.boundary import Curves, as_complex, as_points
 from pdeduel.pde.domain import merge_points
 from pdeduel.pde.lattice import Lattice
-from pdeduel.pde.mesh import Mesh, edge_keys
+from pdeduel.pde.mesh import FLATTEST_ARC, Mesh, edge_keys
 from pdeduel.pde.problem import Problem
 
 MAX_MESH_VERTICES = 3_000_000
@@ -145,14 +145,17 @@ def _delaunay(
     mesher.insert_edges(np.ascontiguousarray(np.concatenate([edges, edges[inner]]), dtype=np.uintc))
     outside = mesher.collect_outer_triangles_and_holes()
     if quality:
-        shortest = float(curves.sizes.min()) / domain.size / 16
+        # Where an arc touches another curve, refinement ends only here: at slivers flat enough to be straight.
+        arcs = curves[curves.sweep != 0]
+        radius = (arcs.sizes / abs(arcs.sweep)).min(initial=domain.size / 2)
+        shortest = min(curves.sizes.min() / 16, radius * FLATTEST_ARC / 4) / domain.size
         goals = {
             "LARGEST_AREA": 0.6 * (quality[0] / domain.size) ** 2,
             "SMALLEST_ANGLE": np.radians(quality[1]),
         }
         for name, goal in goals.items():
             criterion = getattr(cdt.RefinementCriterion, name)
-            mesher.refine_triangles(MAX_MESH_VERTICES, criterion, goal, outside, min(shortest, 1e-5))
+            mesher.refine_triangles(MAX_MESH_VERTICES, criterion, goal, outside, shortest)
     mesher.finalize_triangulation(outside)
     points = mesher.vertices_array().view(float).reshape(-1, 2) * domain.size + domain.bounds[:, 0]
     points[: len(given)] = given
