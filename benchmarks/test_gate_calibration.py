@@ -17,12 +17,16 @@ import pytest
 
 pytestmark = pytest.mark.targets
 
-# Every rerun has the quick cases. They take turns at the textbook PINN's, which are slower.
+# Every rerun has the quick cases. They take turns at the slower ones.
 QUICK = [
     *(f"poisson_1d_neumann/{solver}" for solver in ("fd", "fem_p1", "fem_p2", "fem", "pinn")),
-    *("poisson_1d_periodic/fd", "poisson_1d_periodic/pinn", "poisson_2d_sine/fem"),
+    *("poisson_1d_periodic/fd", "poisson_1d_periodic/pinn", "poisson_2d_sine/pinn"),
 ]
-IN_TURN = ["poisson_1d_dirichlet/pinn_adam", "poisson_1d_neumann/pinn_adam", "poisson_1d_periodic/pinn_adam"]
+IN_TURN = [
+    *(f"poisson_1d_{kind}/pinn_adam" for kind in ("dirichlet", "neumann", "periodic")),
+    "nist_corner/fem",
+    "poisson_2d_sine/fem_p2",
+]
 
 
 def measure(name, plant=dict):
@@ -128,9 +132,9 @@ def test_twenty_reruns_raise_no_alarm():
     from pdeduel.tracking.gate import limit
 
     found = {}
-    for environment, slow in zip(environments(), itertools.cycle([*IN_TURN, None, None, None, None])):
+    for environment, slow in zip(environments(), itertools.cycle([*IN_TURN, None, None])):
         names = QUICK + [slow] * bool(slow)
-        env = os.environ | environment | {"OMP_WAIT_POLICY": "passive"}
+        env = os.environ | environment | {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
         printed = subprocess.run(
             [sys.executable, __file__, *names], env=env, stdout=subprocess.PIPE, check=True
         )
