@@ -96,7 +96,7 @@ def test_polygons(method, domain):
     assert_order(method, problem(domain, exact=WAVE, k="2 + x", b=[1, "x"], c=-2, f="exact"))
 
 
-@pytest.mark.parametrize(("method", "size"), [("fd", 5000), ("p1", 2000), ("p2", 5000), ("p4", 5000)])
+@pytest.mark.parametrize(("method", "size"), [("fd", 1250), ("p1", 2000), ("p2", 5000), ("p4", 5000)])
 def test_three_dimensions(method, size):
     conditions = on("x1_min", dirichlet="exact"), on("x1_max", **KINDS["robin"])
     conditions += on(["x2_min", "x2_max"], neumann="exact"), on(["x3_min", "x3_max"], flux="exact")
@@ -107,7 +107,7 @@ def test_three_dimensions(method, size):
 
 def test_differences_in_four_dimensions():
     stated = problem({"box": [[0, 1]] * 4}, exact="sin(x1 + 2*x2) * exp(x3*x4)", b=[1, 0, 0, 1], f="exact")
-    assert order("fd", stated, 7000) / np.log2(8 / 6) == pytest.approx(2, abs=0.2)
+    assert order("fd", stated, 1750) / np.log2(8 / 6) == pytest.approx(2, abs=0.2)
 
 
 @pytest.mark.parametrize("method", METHODS)

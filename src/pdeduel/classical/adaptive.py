@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdeduel.classical.elements import FiniteElements, bytes_per_node
-from pdeduel.classical.forms import tabulated_forms
 from pdeduel.classical.galerkin import galerkin
 from pdeduel.classical.ladder import Classical
 from pdeduel.classical.marking import Indicator, graded
@@ -54,7 +53,7 @@ class AdaptiveElements(Classical):
                 if not step:
                     raise Unsupported(f"the coarsest mesh {refusal}")
                 return f"the next mesh {refusal}"
-            field, solved = galerkin(space, tabulated_forms(space))
+            field, solved = galerkin(space)
             yield Solution(field, solved.unknowns, step, field.grad, residual=solved.residual)
             room = limit / len(field.values)
             if room < min(self.growth, 1.6):

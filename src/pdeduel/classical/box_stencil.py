@@ -69,7 +69,7 @@ def solve_on_box(problem: Problem, axes: list[np.ndarray]) -> tuple[GridField, S
     centre, rhs = gathered(problem.c), gathered(problem.f)
     typical_c = centre.sum() / volumes.sum()
     conductance = volume * problem.k(x).reshape(volume.shape)
-    bands = {}
+    bands: dict[int, np.ndarray] = {}
     for i, axis in enumerate(axes):
         others, width = [j for j in range(dim) if j != i], np.diff(axis).reshape(-1, *[1] * (dim - 1 - i))
         diffusion = _spread(conductance, others) / width**2
@@ -106,7 +106,7 @@ def _apply_conditions(
 ) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
     """Add the natural conditions to `centre` and `rhs`.
 
-    Returns the Dirichlet values (or NaN), the periodic pairs, and each face's mean |α| (d, 2), as `Axis` has it.
+    Returns the Dirichlet values (or NaN), the periodic pairs, and the faces' mean |α| (d, 2), for `Axis`.
     """
     ends = np.full((problem.dim, 2), np.nan)
     domain, dim = problem.domain, problem.dim

@@ -24,6 +24,10 @@ class FiniteDifferences(Ladder):
 
     max_unknowns: int = 600_000
 
+    def _limit(self, problem: Problem) -> float:
+        """Four times as many on a box, where a node is cheap and a finer grid takes very many more."""
+        return super()._limit(problem) * (4 if problem.dim > 2 else 1)
+
     def rungs(self, problem: Problem) -> Iterator[Rung]:
         domain = problem.domain
         if lines := domain.grid_lines():

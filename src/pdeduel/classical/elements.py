@@ -8,11 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from pdeduel.classical.forms import SKFEM_ELEMENTS, skfem_forms, tabulated_forms
 from pdeduel.classical.galerkin import galerkin
 from pdeduel.classical.ladder import Ladder, Rung, cells_across
-from pdeduel.classical.linear import Solved
-from pdeduel.classical.space import Field, Space
+from pdeduel.classical.space import Space
 from pdeduel.pde import Koch, Lattice, Mesh, Problem, lattice_mesh, triangulate
 from pdeduel.pde.meshing import grid_axes
 from pdeduel.solver import Unsupported
@@ -35,7 +33,7 @@ class FiniteElements(Ladder):
         if dim == 3:
             for n in cells_across(dim):
                 axes = grid_axes(list(domain.bounds), domain.size / n)
-                nodes = math.prod((len(axis) - 1) * self.degree + 1 for axis in axes)
+                nodes: float = math.prod((len(axis) - 1) * self.degree + 1 for axis in axes)
                 yield self._rung(dim, nodes, partial(triangulate, problem, domain.size / n))
         elif isinstance(domain.outer, Koch) and not (domain.holes or domain.regions):
             for i in itertools.count():
@@ -47,11 +45,7 @@ class FiniteElements(Ladder):
                 yield self._rung(dim, nodes * 2 ** (dim * i), partial(_halved, problem, i))
 
     def _rung(self, dim: int, nodes: float, build: Callable[[], Mesh]) -> Rung:
-        def solve() -> tuple[Field, Solved]:
-            space = Space(build(), self.degree)
-            return galerkin(space, (skfem_forms if self.degree in SKFEM_ELEMENTS else tabulated_forms)(space))
-
-        return Rung(nodes, bytes_per_node(dim, self.degree), solve)
+        return Rung(nodes, bytes_per_node(dim, self.degree), lambda: galerkin(Space(build(), self.degree)))
 
 
 def bytes_per_node(dim: int, degree: int) -> float:

@@ -19,23 +19,25 @@ from pdeduel.pde.rules import simplex_rule
 CellForms = tuple[np.ndarray, np.ndarray]
 """Matrices (m, n, n), with a row for each test function, and loads (m, n)."""
 
-SKFEM_ELEMENTS = {
+_SKFEM_ELEMENTS = {
     1: (skfem.ElementLineP1, skfem.ElementTriP1, skfem.ElementTetP1),
     2: (skfem.ElementLineP2, skfem.ElementTriP2, skfem.ElementTetP2),
 }
 
 
-def tabulated_forms(space: Space) -> CellForms:
-    """Each term is one matrix product: the cells' coefficients times a table for the reference cell."""
+def cell_forms(space: Space) -> CellForms:
+    """By scikit-fem for degrees 1 and 2. Straight and curved cells go in separate batches."""
     count, size = space.dofs.shape
+    kernel = _skfem if space.degree in _SKFEM_ELEMENTS else _tabulated
     matrices, loads = np.empty((count, size, size)), np.empty((count, size))
     for group in (~space.curved, space.curved):
-        for cells in batches(np.flatnonzero(group), 2**19 // size**2 + 1):
-            matrices[cells], loads[cells] = _tabulated(space, cells)
+        for cells in batches(np.flatnonzero(group), 2**18 // size**2 + 1):
+            matrices[cells], loads[cells] = kernel(space, cells)
     return matrices, loads
 
 
 def _tabulated(space: Space, cells: np.ndarray) -> CellForms:
+    """Each term is one matrix product: the cells' coefficients times a table for the reference cell."""
     problem, element, dim = space.mesh.problem, space.element, space.mesh.dim
     bary, tables = _tables(element)
     x, jacobians = space.geometry(cells, bary)
@@ -77,31 +79,31 @@ def _tables(element: Lagrange) -> tuple[np.ndarray, dict[str, tuple[np.ndarray, 
     return bary, {name: (table, table.sum(0)) for name, table in tables.items()}
 
 
-def skfem_forms(space: Space) -> CellForms:
-    """The same from scikit-fem's bases and forms, for degrees 1 and 2."""
+def _skfem(space: Space, cells: np.ndarray) -> CellForms:
+    """scikit-fem's bases and forms, on a mesh of these cells alone, each with vertices of its own."""
     mesh, problem = space.mesh, space.mesh.problem
-    element = SKFEM_ELEMENTS[space.degree][mesh.dim - 1]()
+    element = _SKFEM_ELEMENTS[space.degree][mesh.dim - 1]()
     # Their local order of nodes, in terms of ours.
     ours = abs(element.doflocs[:, None] - space.element.nodes[:, 1:]).sum(2).argmin(1)
     kind = (skfem.MeshLine1, skfem.MeshTri1, skfem.MeshTet1)[mesh.dim - 1]
-    theirs = kind(mesh.points.T.copy(), mesh.cells.T.copy(), sort_t=False, validate=False)
-    if space.curved.any():
+    corners, curved = mesh.points[mesh.cells[cells].T], space.curved[cells[0]]
+    numbers = np.arange(corners[..., 0].size).reshape(-1, len(cells))
+    theirs = kind(corners.reshape(-1, mesh.dim).T.copy(), numbers, sort_t=False, validate=False)
+    if curved:
         theirs = skfem.MeshTri2.from_mesh(theirs)
         nodes = theirs.doflocs.copy()
-        nodes[:, theirs.dofs.element_dofs] = mesh.place(
-            np.arange(len(mesh.cells)), space.element.nodes[ours]
-        ).T
+        nodes[:, theirs.dofs.element_dofs] = mesh.place(cells, space.element.nodes[ours]).T
         theirs = replace(theirs, doflocs=nodes)
     terms = {name: getattr(problem, name) for name in "kcf"}
     plain = problem.symmetric and problem.c.constant == 0 and None not in (t.constant for t in terms.values())
-    order = space.degree if plain and not space.curved.any() else 2 * space.degree + 1
+    order = space.degree if plain and not curved else 2 * space.degree + 1
     bary, weights = simplex_rule(mesh.dim, order)
     rule = bary[:, 1:].T, weights / math.factorial(mesh.dim)
     basis = skfem.CellBasis(theirs, element, quadrature=rule, disable_doflocs=True)
     data: dict[str, Any] = {name: term.constant for name, term in terms.items()}
     if not plain:
         x = np.asarray(basis.global_coordinates()).reshape(mesh.dim, -1).T
-        material = np.repeat(mesh.material, len(bary))
+        material = np.repeat(mesh.material[cells], len(bary))
         data = {name: term(x, material).reshape(basis.dx.shape) for name, term in terms.items()}
         data["b"] = problem.b(x).T.reshape(mesh.dim, *basis.dx.shape)
 

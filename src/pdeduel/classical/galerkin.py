@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from pdeduel.classical.constraints import averaged, dirichlet_values, gauge_shift, solve_constrained
-from pdeduel.classical.forms import CellForms
+from pdeduel.classical.forms import CellForms, cell_forms
 from pdeduel.classical.linear import Solved, inverter
 from pdeduel.classical.space import Field, Space, inverse
 from pdeduel.pde import Mesh
@@ -15,11 +15,10 @@ from pdeduel.pde.boundary import as_complex, as_points
 from pdeduel.pde.rules import simplex_rule
 
 
-def galerkin(space: Space, forms: CellForms) -> tuple[Field, Solved]:
-    """Solve the mesh's problem in `space`, given the cells' forms, which are overwritten."""
+def galerkin(space: Space) -> tuple[Field, Solved]:
+    """Solve the mesh's problem in `space`."""
     problem, shared = space.mesh.problem, space.element.shared
-    _add_natural_conditions(space, forms)
-    matrices, loads, recovery = _condensed(forms, shared)
+    matrices, loads, recovery = _condensed(_with_natural_conditions(space, cell_forms(space)), shared)
     dofs = space.dofs[:, :shared]
     count = int(dofs.max()) + 1
     shares = np.repeat(space.mesh.volumes, shared) if problem.singular else None
@@ -62,8 +61,8 @@ def _assembled(matrices: np.ndarray, dofs: np.ndarray, count: int) -> sparse.csr
     return sparse.csc_array((np.ones(rows), dofs.ravel(), steps), (count, rows)).tocsr() @ stacked
 
 
-def _add_natural_conditions(space: Space, forms: CellForms) -> None:
-    """Add ∮ α u v and ∮ q v, where k ∂u/∂n + α u = q."""
+def _with_natural_conditions(space: Space, forms: CellForms) -> CellForms:
+    """Add ∮ α u v and ∮ q v in place, where k ∂u/∂n + α u = q."""
     mesh, problem = space.mesh, space.mesh.problem
     on_facet, weights = simplex_rule(mesh.dim - 1, 2 * space.degree + 2)
     # The rule's points on the facet opposite each vertex, (d + 1, q, d + 1).
@@ -81,6 +80,7 @@ def _add_natural_conditions(space: Space, forms: CellForms) -> None:
         basis = np.array([space.element.values(points) for points in bary])[local]
         np.add.at(forms[0], cell, basis.transpose(0, 2, 1) @ (alpha * basis))
         np.add.at(forms[1], cell, (q * basis).sum(1))
+    return forms
 
 
 def _facet_frames(mesh: Mesh, cell: np.ndarray, local: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -16,7 +16,7 @@ from pdeduel.solver import Solution, Solutions, Unsupported
 
 @dataclass(frozen=True)
 class Rung:
-    """A discretisation not yet built: about how many `nodes` it has, the `bytes` that each takes, and the work.
+    """A discretisation not yet built: about how many `nodes` it has, and the `bytes` that each takes.
 
     `solve` returns a field, which is callable and has `grad`, and its linear solve.
     """
@@ -31,7 +31,7 @@ class Classical:
     """A solver that uses no random numbers.
 
     It refines up to about `max_unknowns` nodes, or a fiftieth of that on an interval, where round-off
-    soon overtakes the error. Its first solve may be larger, but none may need more than `gigabytes`.
+    soon overtakes the error. Its first two solves may be larger, but none may need more than `gigabytes`.
     """
 
     family: ClassVar[str] = "classical"
@@ -68,7 +68,8 @@ class Ladder(Classical, ABC):
 
     def __call__(self, problem: Problem, seed: int = 0) -> Solutions:
         for step, rung in enumerate(self.rungs(problem)):
-            if step and rung.nodes > self._limit(problem):
+            # One rung shows no slope, so the second gets more room.
+            if step and rung.nodes > self._limit(problem) * (4 if step == 1 else 1):
                 break
             if refusal := self._refusal(rung.nodes, rung.bytes):
                 if not step:

@@ -61,7 +61,7 @@ class Lagrange:
         return (partial[1:] - partial[0]).transpose(2, 0, 1)
 
     def _factors(self, bary: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A basis function is Πᵢ binomial(degree·λᵢ, indexᵢ): those factors (d + 1, n, q), and their slopes."""
+        """A basis function is Πᵢ binomial(degree·λᵢ, indexᵢ): its factors (d + 1, n, q), and their slopes."""
         t = self.degree * bary.T
         value, slope = np.ones((self.degree + 1, *t.shape)), np.zeros((self.degree + 1, *t.shape))
         for j in range(self.degree):

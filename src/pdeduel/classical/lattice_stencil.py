@@ -91,7 +91,7 @@ def solve_on_lattice(problem: Problem, lattice: Lattice) -> tuple[LatticeField, 
 def _system(
     problem: Problem, lattice: Lattice, values: np.ndarray, ends: list[np.ndarray]
 ) -> tuple[sparse.csr_array, np.ndarray]:
-    """The equations at interior nodes, times h², given u at boundary nodes and at each direction's crossings."""
+    """The equations at interior nodes, times h², given u at boundary nodes and at the crossings."""
     nodes, h, count = lattice.interior, lattice.spacing, len(lattice.interior)
     number = np.full(len(values), -1, dtype=np.int32)
     number[nodes] = np.arange(count)
@@ -104,7 +104,7 @@ def _system(
         reach, far = {}, {}
         ahead, behind = (cuts.node, cuts.fraction), (cuts.node + stride, 1 - cuts.fraction)
         for sign, (start, fraction) in ((1, ahead), (-1, behind)):
-            order = np.flatnonzero((number[start] >= 0) & (0 < fraction) & (fraction < 1))
+            order = np.flatnonzero((number[start] >= 0) & (fraction > 0) & (fraction < 1))
             order = order[np.argsort(fraction[order])]
             rows, first = np.unique(number[start[order]], return_index=True)
             reach[sign], far[sign] = np.ones(count), (rows, end[order[first]])

@@ -122,4 +122,4 @@ def _remainder(element: Lagrange, lower: int) -> np.ndarray:
         coarse = lagrange(element.dim, lower)
         slopes = slopes - coarse.slopes(bary) @ element.values(coarse.nodes)
     along_edges = np.concatenate([slopes, np.diff(slopes, axis=1)], 1) * np.sqrt(weights)[:, None, None]
-    return np.linalg.qr(along_edges.reshape(-1, slopes.shape[-1]), "r").T
+    return np.linalg.qr(along_edges.reshape(-1, slopes.shape[-1])).R.T

@@ -62,7 +62,7 @@ class Space:
         return element.values(bary) @ nodes, slopes.transpose(0, 2, 1, 3)
 
     def locate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each point's cell and barycentric coordinates. A point outside gets the cell that it misses least."""
+        """Each point's cell and barycentric coordinates. A point outside gets the cell it misses least."""
         cell, bary = np.zeros(len(x), dtype=int), np.zeros((len(x), self.mesh.dim + 1))
         depth = np.full(len(x), -np.inf)
         for tried, count, slack in ((0, 1, 0), (1, 4, 1e-9), (4, 16, 1e-9), (16, 96, 1e-9), (96, 1024, 0.1)):

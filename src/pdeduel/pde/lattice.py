@@ -42,7 +42,7 @@ class Lattice:
 
     @classmethod
     def over(cls, domain: Domain, divisions: int = 1) -> Lattice:
-        """The snowflake's own lattice with each spacing divided; or a square one, `divisions` cells across."""
+        """The snowflake's own lattice with each spacing divided; or a square one, so many cells across."""
         if isinstance(domain.outer, Koch):
             h, origin = domain.outer.spacing / divisions, 1j * domain.outer.radius
             axes, steps = (h + 0j, h * np.exp(1j * np.pi / 3)), ((1, 0), (0, 1), (1, -1))

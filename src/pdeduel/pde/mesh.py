@@ -77,7 +77,7 @@ class Mesh:
     @cached_property
     def curved(self) -> np.ndarray:
         """Which cells have an edge on a circle."""
-        return np.zeros(len(self.cells), dtype=bool) if self.sweeps is None else self.sweeps.any(1)
+        return np.zeros(len(self.cells), dtype=bool) if self.sweeps is None else np.any(self.sweeps, axis=1)
 
     def place(self, cells: np.ndarray, bary: np.ndarray) -> np.ndarray:
         """Barycentric points (q, d + 1), or (m, q, d + 1), placed in the given cells: (m, q, d).

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from typing import Any
 
 import numpy as np
 import pythoncdt as cdt
@@ -137,7 +138,7 @@ def _delaunay(
     ends = as_points(np.concatenate([curves.start, curves.end]))
     used, edges = np.unique(merge_points(ends, 2 * domain.tolerance), return_inverse=True)
     given, edges = np.concatenate([ends[used], spare]), edges.reshape(2, -1).T
-    mesher = cdt.Triangulation(
+    mesher: Any = cdt.Triangulation(
         cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.NOT_ALLOWED, 0.0
     )
     mesher.insert_vertices((given - domain.bounds[:, 0]) / domain.size)
@@ -145,7 +146,7 @@ def _delaunay(
     mesher.insert_edges(np.ascontiguousarray(np.concatenate([edges, edges[inner]]), dtype=np.uintc))
     outside = mesher.collect_outer_triangles_and_holes()
     if quality:
-        # Where an arc touches another curve, refinement ends only here: at slivers flat enough to be straight.
+        # Where an arc touches another curve, refinement ends only at slivers flat enough to be straight.
         arcs = curves[curves.sweep != 0]
         radius = (arcs.sizes / abs(arcs.sweep)).min(initial=domain.size / 2)
         shortest = min(curves.sizes.min() / 16, radius * FLATTEST_ARC / 4) / domain.size
@@ -176,7 +177,7 @@ def grid_axes(lines: list[np.ndarray], h: float, divisions: int = 1) -> list[np.
     axes = []
     for line in lines:
         counts = np.ceil(np.diff(line) / h - 1e-9).astype(int) * divisions
-        spans = [np.linspace(*line[i : i + 2], count, endpoint=False) for i, count in enumerate(counts)]
+        spans = [np.linspace(line[i], line[i + 1], n, endpoint=False) for i, n in enumerate(counts)]
         axes.append(np.concatenate([*spans, line[-1:]]))
     return axes
 
