@@ -1,5 +1,6 @@
 """The PINN solvers against exact solutions and published figures, and what they say to bad settings."""
 
+import re
 import runpy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -77,7 +78,7 @@ def test_the_full_equation_in_any_units(length, offset, swing, k):
         ],
         solution={"exact": f"{offset} + {swing} * sin(2*{x} + {y})"},
     )
-    assert abs(solve(PINN(steps=12), problem).difference).max() < 1e-8 * swing
+    assert abs(solve(PINN(steps=16), problem).difference).max() < 1e-8 * swing
 
 
 def test_the_flux_is_continuous_across_an_interface():
@@ -95,7 +96,7 @@ def test_the_flux_is_continuous_across_an_interface():
 
 
 def test_a_round_inclusion_and_a_corner_and_five_dimensions():
-    assert solve(PINN(steps=16), load("two_materials")).error < 1e-2
+    assert solve(PINN(steps=20), load("two_materials")).error < 1e-2
     assert solve(PINN(steps=14), load("nist_corner")).error < 1e-5
     assert solve(PINN(steps=16), load("pinnacle_5d")).error < 1e-3
 
@@ -110,10 +111,10 @@ def test_a_jump_hidden_in_an_expression_is_refused():
 
 
 def test_levenberg_marquardt_trains_a_given_network():
-    outcome = solve(PINN(hidden=(8, 8), steps=100), load("poisson_1d_robin"))
+    outcome = solve(PINN(hidden=(8, 8), steps=150), load("poisson_1d_robin"))
     steps = [solution.step for solution in outcome.solutions]
     assert outcome.error < 1e-7
-    assert 20 <= len(steps) <= 40 and steps == sorted(set(steps)) and steps[-1] == 100
+    assert 20 <= len(steps) <= 40 and steps == sorted(set(steps)) and steps[-1] == 150
     assert outcome.solutions[-1].dofs == 97
 
 
@@ -240,3 +241,20 @@ def test_the_textbook_recipe_floats_to_the_published_offsets(seed, offset):
 )
 def test_harder_problems(name, error):
     assert solve(built_in("pinn"), load(name)).error < error
+
+
+def test_corner_series_give_the_published_value_on_the_l_shape():
+    problem = load("l_shape")
+    *_, last = PINN(steps=18)(problem.blind(), 0)
+    probes = problem.answer.probes
+    assert last.u(probes[:, :-1]) == pytest.approx(probes[:, -1], abs=1e-7)
+
+
+def test_the_manuals_examples_train():
+    problem = load("poisson_1d_dirichlet")
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/neural.md").read_text("utf-8"), re.S)[
+        1:4
+    ]:
+        exec(example, names := {"__name__": "__main__"})
+        first, *_, last = replace(names["solver"], steps=15)(problem.blind(), 0)
+        assert sum(last.losses.values()) < sum(first.losses.values())

@@ -72,10 +72,9 @@ class Sampled:
         self.loss = replace(self.loss, points=points, boundary_points=boundary_points)
         self.residuals = Residuals(self.model, self._draw(1, self.rng))
 
-    @torch.no_grad()
-    def validate(self) -> Terms:
-        """The terms on fresh points, which are then thrown away."""
-        return Residuals(self.model, self._draw(1, self.rng))()
+    def held_out(self) -> Residuals:
+        """The same loss on as many fresh points, for judging and not for fitting."""
+        return Residuals(self.model, self._draw(1, self.rng))
 
     @torch.no_grad()
     def redraw(self) -> float:
@@ -98,7 +97,10 @@ class Sampled:
 
     def _draw(self, times: int, stream: Any) -> list[Rows]:
         loss, problem = self.loss, self.problem
-        equation = equation_rows(problem, problem.domain.sample(times * loss.points, stream).x)
+        x = problem.domain.sample(times * loss.points, stream).x
+        if loss.scaled and problem.dim == 2 and len(x) > 2:
+            self._line_boundary(x[: len(x) // 3])
+        equation = equation_rows(problem, x)
         conditions = list(condition_rows(problem, times * loss.boundary_points, self.rng))
         terms = [equation, *conditions]
         if loss.scaled:
@@ -109,6 +111,13 @@ class Sampled:
             terms = [rows.weighted((self.model.scale * rows.size(self.length)) ** -2) for rows in terms]
         weights = _by_term(loss.weights, [rows.name for rows in terms])
         return [rows.weighted(weights.get(rows.name, 1)) for rows in terms]
+
+    def _line_boundary(self, x: np.ndarray) -> None:
+        """Move these points close to the boundary, where a fit has least to hold it on the far side."""
+        domain = self.problem.domain
+        edge = domain.boundary.sample(len(x), self.rng)
+        moved = edge.x - edge.normals * self.length * (1e-6 + 0.1 * self.rng.random((len(x), 1)) ** 2)
+        np.copyto(x, moved, where=domain.contains(moved)[:, None])
 
 
 def _by_term(weights: Mapping[str, float], names: list[str]) -> dict[str, float]:

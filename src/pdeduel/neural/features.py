@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from pdeduel.neural.model import JetFunction, coordinates
-from pdeduel.pde import Curves, Disc, Problem
+from pdeduel.pde import Curves, Disc, Domain, Problem
 from pdeduel.pde.boundary import as_complex
 from pdeduel.pde.corners import Corners, corners
 
@@ -24,13 +25,17 @@ def singular_corners(problem: Problem) -> Corners:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A network's inputs, in groups that each describe one place; the first is the whole domain."""
+    """A network's inputs, in groups that each describe one place; the first is the whole domain.
+
+    The `terms` that follow them are functions of which u needs only a multiple.
+    """
 
     groups: tuple[JetFunction, ...]
     sizes: tuple[int, ...]
+    terms: tuple[JetFunction, ...] = ()
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return np.concatenate([group(x) for group in self.groups], 2)
+        return np.concatenate([group(x) for group in (*self.groups, *self.terms)], 2)
 
 
 def features(problem: Problem, local: bool = True, base: JetFunction | None = None) -> Features:
@@ -40,9 +45,20 @@ def features(problem: Problem, local: bool = True, base: JetFunction | None = No
     if local:
         discs = [hole for hole in domain.holes.values() if isinstance(hole, Disc)]
         groups += [partial(_polar, disc, domain.size) for disc in discs if len(discs) <= MOST]
-        groups += _corner_groups(problem)
+        wedges = _wedges(domain, singular_corners(problem), MOST)
+        groups += [partial(_leading, tip, axis, min(power, 0.9)) for tip, axis, power in wedges]
     spot = domain.sample(1, np.random.default_rng(0)).x
     return Features(tuple(groups), tuple(group(spot).shape[2] for group in groups))
+
+
+def corner_series(problem: Problem) -> list[JetFunction]:
+    """For each corner, mild ones too, the first terms of the series that u has there."""
+    series: list[JetFunction] = []
+    for tip, axis, power in _wedges(problem.domain, corners(problem), 2 * MOST):
+        powers = (power or 1) * np.arange(1, 6)
+        if powers[0] < 4.1:
+            series.append(partial(_powers, tip, 2 * axis, powers[powers < 4.1]))
+    return series
 
 
 def _polar(disc: Disc, size: float, x: np.ndarray) -> np.ndarray:
@@ -54,28 +70,34 @@ def _polar(disc: Disc, size: float, x: np.ndarray) -> np.ndarray:
     return np.stack([values, slopes.real, slopes.imag, values * [0, -1, -1] / r[:, None] ** 2])
 
 
-def _corner(tip: complex, axis: complex, power: float, x: np.ndarray) -> np.ndarray:
-    """Both parts of w^power, or for power 0 the angle of w, where w = (z − tip)/axis. All are harmonic."""
+def _powers(tip: complex, axis: complex, powers: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Both parts of each w^p, times log w where p is whole, for w = (z − tip)/axis. All are harmonic."""
     w = (as_complex(x)[:, None] - tip) / axis
     w[abs(w) < 1e-15] = 1e-15
-    values = w**power * [1, -1j] if power else -1j * np.log(w)
-    slopes = (power * values if power else -1j) / (w * axis)
+    whole, log = abs(powers - powers.round()) < 1e-6, np.log(w)
+    plain = np.exp(powers * log)
+    values = np.where(whole, plain * log, plain)
+    slopes = (powers * values + whole * plain) / (w * axis)
+    values, slopes = (np.hstack([part, -1j * part]) for part in (values, slopes))
     return np.stack([values.real, slopes.real, -slopes.imag, 0 * values.real])
 
 
-def _corner_groups(problem: Problem) -> list[JetFunction]:
-    domain, found = problem.domain, singular_corners(problem)
+def _leading(tip: complex, axis: complex, power: float, x: np.ndarray) -> np.ndarray:
+    """Bounded inputs for a corner: both parts of w^power or, where u jumps (power 0), the angle alone."""
+    jet = _powers(tip, axis, np.array([power]), x)
+    return jet if power else jet[:, :, 1:]
+
+
+def _wedges(domain: Domain, found: Corners, most: int) -> Iterator[tuple[complex, complex, float]]:
+    """The tip, an axis into the domain, and the exponent (0 at a jump) of corners that have a branch cut."""
     curves = domain.boundary
-    if not isinstance(curves, Curves) or len(found.x) > MOST:
-        return []
-    groups: list[JetFunction] = []
+    if not isinstance(curves, Curves) or len(found.x) > most:
+        return
     for tip, power, jump in zip(as_complex(found.x), found.exponent, found.jump, strict=True):
         pieces = np.array([abs(curves.start - tip).argmin(), abs(curves.end - tip).argmin()])
         if abs(curves.start[pieces[0]] - tip) > 2 * domain.tolerance:
             continue  # a corner of an interface, inside the domain
         outward = np.sign(as_complex(curves.at(pieces, np.array([[0.0], [1.0]]))[1].sum(0)))
         cut = Curves.straight(*(tip + outward * domain.size * np.array([[1e-6], [2]])))
-        if len(cut.crossings(curves, domain.tolerance)[0]):
-            continue  # the branch cut would come back into the domain
-        groups.append(partial(_corner, tip, -outward * domain.size / 2, 0 if jump else min(power, 0.9)))
-    return groups
+        if not len(cut.crossings(curves, domain.tolerance)[0]):  # or the cut would re-enter the domain
+            yield tip, -outward * domain.size / 2, 0 if jump else power

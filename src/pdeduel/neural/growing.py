@@ -9,18 +9,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy.linalg import block_diag
 from torch import nn
 
 from pdeduel.neural.collocation import Sampled, points_for
-from pdeduel.neural.features import Features
+from pdeduel.neural.features import Features, corner_series
 from pdeduel.neural.least_squares import least_squares
 from pdeduel.neural.marquardt import ROUND_OFF, LevenbergMarquardt, floor
 from pdeduel.neural.mlp import MLP
-from pdeduel.neural.model import Model
+from pdeduel.neural.model import JetFunction, Model
 from pdeduel.neural.trainer import Objective, Steps, Terms, seeded, total
 
 BEYOND_DEEP = 1e-11  # a loss that the deep network does not reach in its steps
@@ -32,7 +33,12 @@ class Candidate:
     """A network, and its terms on points that it was not fitted to."""
 
     net: nn.Module
+    features: JetFunction
     terms: Terms
+
+    def install(self, model: Model) -> Terms:
+        model.net, model.features = self.net, self.features
+        return self.terms
 
     @property
     def loss(self) -> float:
@@ -45,17 +51,17 @@ class Growing:
 
     steps: int = 500
     widest: int = 3000
+    series: bool = True
 
     @torch.no_grad()
     def __call__(self, model: Model, objective: Objective) -> Steps:
         assert isinstance(objective, Sampled)
-        deep, loss = model.net, objective.loss
+        deep, loss = Candidate(model.net, model.features, {}), objective.loss
         widest = max(min(self.widest, 600 * model.domain.dim**3) // model.outputs, 4)
         record: list[Candidate] = []
-        for width, new in _widening(model, objective, widest):
+        for width, new in _widening(model, objective, widest, self.series):
             record.append(best := min([new, *record[-1:]], key=lambda candidate: candidate.loss))
-            model.net = best.net
-            yield best.terms
+            yield best.install(model)
             if best.loss < 100 * floor(model):
                 return f"{ROUND_OFF}, from solving for the last layer alone"
             if len(record) == self.steps:
@@ -65,50 +71,55 @@ class Growing:
                 break
         if best.loss < BEYOND_DEEP:
             return "stalled: solved for the last layer of the widest network worth trying"
-        model.net = deep
+        deep.install(model)
         objective.resize(loss.points, loss.boundary_points)
-        reason = yield from _race(model, objective, best, self.steps - len(record))
+        reason = yield from _race(model, objective, deep, best, self.steps - len(record))
         if objective.redraw() < best.loss / MARGIN:
             return reason
-        model.net = best.net
+        best.install(model)
         objective.resize(loss.points, loss.boundary_points)
         return "stalled: a deep network did no better than solving for the last layer of a wide one"
 
 
-def _widening(model: Model, objective: Sampled, widest: int) -> Iterator[tuple[int, Candidate]]:
+def _widening(model: Model, objective: Sampled, widest: int, series: bool) -> Iterator[tuple[int, Candidate]]:
     """At each width, try the frequency that the last width suggests, and one to the side of it."""
     dim, narrowest = model.domain.dim, min(16, widest)
-    frequency, sideways = 4 / dim**1.25, 1.5
+    inputs = model.features
+    assert isinstance(inputs, Features)
+    frequency, sideways = 4 / dim**1.25, 1.7
     for width in np.geomspace(narrowest, widest, round(math.log(widest / narrowest, 1.5)) + 1).round():
+        if series and width > 300:  # by now a smooth u is resolved, and corners may be what is left
+            inputs, series = replace(inputs, terms=tuple(corner_series(objective.problem))), False
+        model.features = inputs
         objective.resize(*points_for(int(width) * model.outputs, dim))
-        losses = []
+        losses, held_out = [], objective.held_out()
         for trial in (frequency, frequency * sideways):
-            model.net = _sine_layer(model, int(width), trial, objective.rng)
+            net = _sine_layer(model, inputs.sizes, objective, int(width), trial)
+            model.net, model.features = net, inputs
             solved = least_squares(objective.residuals.last_columns(), objective.residuals.data)
             nn.utils.vector_to_parameters(solved, model.weights[-2:])
-            candidate = Candidate(model.net, objective.validate())
+            candidate = Candidate(net, inputs, held_out())
             losses.append(candidate.loss)
             yield width, candidate
-        if losses[1] < losses[0]:
+        # Low frequencies flatter a network that is still too narrow, so they must win by more.
+        if losses[1] < losses[0] / (1 if sideways > 1 else 3):
             frequency *= sideways
         else:
             sideways = 1 / sideways
         frequency *= 1.5 ** (1 / dim)
 
 
-def _race(model: Model, objective: Sampled, rival: Candidate, most: int) -> Steps:
+def _race(model: Model, objective: Sampled, deep: Candidate, rival: Candidate, most: int) -> Steps:
     """Train the model's network, showing the rival until it is passed, unless it never will be."""
-    deep, steps, record = model.net, LevenbergMarquardt(most)(model, objective), [math.inf]
+    steps, record = LevenbergMarquardt(most)(model, objective), [math.inf]
     while record[-1] < rival.loss / MARGIN or _projected(record, most) < rival.loss / (3 * MARGIN):
         try:
             terms = next(steps)
         except StopIteration as stop:
             return stop.value
         record.append(min(record[-1], total(terms)))
-        if total(terms) > rival.loss / MARGIN:
-            model.net, terms = rival.net, rival.terms
-        yield terms
-        model.net = deep
+        yield terms if total(terms) < rival.loss / MARGIN else rival.install(model)
+        deep.install(model)
     return "stalled: the loss falls too slowly"
 
 
@@ -118,17 +129,21 @@ def _projected(record: list[float], steps: int) -> float:
     return 0 if done < 96 else record[-1] * (record[-1] / record[done // 2]) ** math.log2(steps / done)
 
 
-def _sine_layer(model: Model, width: int, frequency: float, rng: np.random.Generator) -> nn.Module:
+def _sine_layer(
+    model: Model, sizes: tuple[int, ...], objective: Sampled, width: int, frequency: float
+) -> MLP:
     """Units sin(w·z + φ), each of which reads one group of features. Most read the coordinates."""
-    assert isinstance(model.features, Features)
-    sizes = model.features.sizes
+    rng, inputs = objective.rng, objective.residuals.sites.inputs.shape[2]
     local = min(0.1 * (len(sizes) - 1), 0.35)
     group = np.ceil((np.arange(width) / width - 1 + local) / (local or 1) * (len(sizes) - 1)).clip(0)
     reach = np.where(group == 0, frequency, math.sqrt(width) / 12)
     reads = group[:, None] == np.repeat(np.arange(len(sizes)), sizes)
+    # Each term of a series passes through a unit of its own, where the sine is still a straight line.
+    straight = 1e-6 * np.eye(inputs - sum(sizes))
+    weights = block_diag(rng.uniform(-1, 1, reads.shape) * reads * reach[:, None], straight)
     with seeded(0):
-        net = MLP(sum(sizes), (width,), model.outputs, "sin").to(model.device, model.dtype)
+        net = MLP(inputs, (len(weights),), model.outputs, "sin").to(model.device, model.dtype)
     weight, bias, *_ = net.parameters()
-    weight.copy_(model.tensor(rng.uniform(-1, 1, reads.shape) * reads * reach[:, None]))
-    bias.copy_(model.tensor(rng.uniform(-np.pi, np.pi, width)))
+    weight.copy_(model.tensor(weights))
+    bias.copy_(model.tensor(np.r_[rng.uniform(-np.pi, np.pi, width), np.zeros(len(straight))]))
     return net

@@ -13,10 +13,11 @@ from torch import Tensor
 
 def least_squares(matrix: Tensor, target: Tensor) -> Tensor:
     """Minimise ‖matrix · x − target‖ by QR, with a ridge at round-off for columns that repeat each other."""
-    ridge = 4 * torch.finfo(matrix.dtype).eps * float(matrix.norm())
+    norms = _array(torch.linalg.vector_norm(matrix, dim=0))
+    ridge = np.where(norms > 0, norms * 2 * torch.finfo(matrix.dtype).eps * len(norms) ** 0.5, 1)
     both = np.empty((len(matrix), matrix.shape[1] + 1), order="F")
     both[:, :-1], both[:, -1] = matrix.cpu().numpy(), target.cpu().numpy()
-    upper = _ridged(both, ridge or 1.0, triangular=False)
+    upper = _ridged(both, np.r_[ridge, 1], triangular=False)
     return target.new_tensor(solve_triangular(upper[:-1, :-1], upper[:-1, -1], check_finite=False))
 
 
@@ -52,8 +53,8 @@ class Damped:
         return np.triu(lapack.dgeqrt(min(64, size), _array(self.tall))[0][:size])
 
 
-def _ridged(matrix: np.ndarray, ridge: float, triangular: bool) -> np.ndarray:
-    """R of the QR factors of the matrix stacked on ridge · I. The matrix is overwritten."""
+def _ridged(matrix: np.ndarray, ridge: np.ndarray | float, triangular: bool) -> np.ndarray:
+    """R of the QR factors of the matrix stacked on diag(ridge). The matrix is overwritten."""
     size = matrix.shape[1]
     diagonal = np.diag(np.full(size, ridge)).T
     return lapack.dtpqrt(size * triangular, min(64, size), diagonal, matrix, True, True)[0]

@@ -124,7 +124,7 @@ class PINN:
         if chosen is None:
             sizes = (self.hidden, self.network, self.points, self.boundary_points, self.loss)
             if self.scaled and all(size is None for size in sizes):
-                chosen = Growing()
+                chosen = Growing(series=self.features)
             else:
                 chosen = "lm" if self.loss is None or isinstance(self.loss, Collocation) else "adam"
         if isinstance(chosen, str):
