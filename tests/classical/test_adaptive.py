@@ -1,5 +1,6 @@
 """Adaptive elements meet published values, and the reference's last difference bounds its error."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -108,7 +109,7 @@ def test_an_inclusion_that_touches_the_boundary():
 def test_each_difference_of_references_bounds_the_error(name):
     stated = named(name)
     solutions = list(reference(stated.blind()))
-    for coarse, fine in zip(solutions, solutions[1:], strict=False):  # noqa: RUF007
+    for coarse, fine in pairwise(solutions):
         assert distance(stated, fine.u, stated.answer.exact) < distance(stated, coarse.u, fine.u) + 1e-11
 
 

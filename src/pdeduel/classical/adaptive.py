@@ -79,5 +79,6 @@ def reference(problem: Problem) -> Solutions:
     else:
         solver = AdaptiveElements(max_unknowns=1_200_000, tolerance=1e-12, growth=2.5)
     # An intricate outline may leave room for one mesh only, and an uncertainty takes two solutions.
-    yield from AdaptiveElements(degree=solver.degree - 1, max_unknowns=1)(problem)
+    # At a corner, a solution of just one degree less would be too close to bound the error.
+    yield from AdaptiveElements(degree=solver.degree - 2, max_unknowns=1)(problem)
     return (yield from solver(problem))
