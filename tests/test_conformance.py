@@ -15,25 +15,25 @@ from pdeduel.solver import MissingPackage
 
 FILES = {path.stem: path for path in sorted((Path(__file__).parents[1] / "solvers").glob("[!_]*.py"))}
 KINDS = ["rod", "rectangle", "periodic", "harmonic", "floating", "plate", "convection", "indefinite", "box"]
-PLANE = set(KINDS) - {"box"}
+KINDS += ["poisson"]
 ENERGY = set(KINDS) - {"convection", "indefinite"}
 
 # Small settings; the error allowed with them, relative to u's spread; and what may not be skipped.
 TERMS = {
-    "fd": ({"max_unknowns": 3000}, 1e-2, {"rod", "rectangle", "periodic", "harmonic", "box"}),
+    "fd": ({"max_unknowns": 3000}, 1e-2, {"rod", "rectangle", "periodic", "harmonic", "box", "poisson"}),
     "fem_p1": ({"max_unknowns": 3000}, 2e-2, KINDS),
     "fem_p2": ({"max_unknowns": 3000}, 3e-3, KINDS),
-    "fem": ({"max_unknowns": 3000}, 1e-3, PLANE),
+    "fem": ({"max_unknowns": 3000}, 1e-3, KINDS),
     "pinn": ({"steps": 30}, 1e-3, KINDS),
     "pinn_lbfgs": ({"steps": 500}, 3e-2, KINDS),
-    "pinn_adam": ({"steps": 1500, "rate": 3e-3}, 1e-1, KINDS),
+    "pinn_adam": ({"steps": 3000, "rate": 3e-3}, 1e-1, KINDS),
     "ritz": ({"steps": 400, "points": 600}, 3e-2, ENERGY),
-    "ritz_grid": ({"steps": 400, "points": 3000, "cells": 32, "penalty": 500}, 3e-2, ENERGY),
+    "ritz_grid": ({"steps": 300, "points": 3000, "cells": 32, "penalty": 500}, 3e-2, ENERGY),
     "ritz_lattice": ({"steps": 400, "batch": 256, "gain": 2}, 5e-2, {"harmonic"}),
     "fenicsx": ({"max_dofs": 3000}, 1e-3, KINDS),
     "peer_ngsolve": ({"max_dofs": 3000}, 1e-3, {"harmonic"}),
-    "peer_deepxde": ({"lbfgs_rounds": 1}, 3e-2, set()),
-    "peer_scimba": ({"steps": 60}, 3e-2, set()),
+    "peer_deepxde": ({"lbfgs_rounds": 1}, 3e-2, {"poisson"}),
+    "peer_scimba": ({"steps": 60}, 3e-2, {"poisson"}),
 }
 # These recipes scale nothing, as published, so they are held only to problems of about unit size.
 UNSCALED = {"pinn_adam", "peer_deepxde", "peer_scimba"}
@@ -82,6 +82,8 @@ def generated(kind, seed, rescaled):
             return stated({"interval": ranges[0]}, *ends, u=kinked(f"{X} - 0.25"), regions=[layer])
         case "rectangle":
             return stated({"rectangle": ranges}, *mixed(["left", "right", "bottom", "top"]), **varying)
+        case "poisson":
+            return stated({"rectangle": ranges})
         case "periodic":
             rest = {"periodic": ["left", "right"]}, on(["bottom", "top"], flux="exact"), {"mean": level}
             return stated({"rectangle": ranges}, *rest, u=f"sin(pi*{X} + {phase}) * exp({Y}/2)")
@@ -127,6 +129,8 @@ def test_generated_problems_are_well_posed(kind):
 def test_converges_or_skips(name, kind, seed):
     settings, allowed, required = TERMS[name]
     stated = generated(kind, seed, name not in UNSCALED)
+    if kind == "box" and "max_unknowns" in settings:
+        settings = settings | {"max_unknowns": 12_000}  # 3,000 is too few along each of three axes
     x = stated.domain.sample(500, np.random.default_rng(seed)).x
     exact, errors = stated.answer.exact(x), []
     try:
