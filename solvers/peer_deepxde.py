@@ -18,7 +18,7 @@ from pdeduel.pde import Condition, hidden_interface
 # Without a back end named, DeepXDE picks one and writes its choice into the home directory.
 with patch.dict(os.environ, DDE_BACKEND="pytorch"), redirect_stderr(io.StringIO()):
     device = torch.get_default_device()
-    dde = require("deepxde", "pip install 'pdeduel[deepxde]'")
+    dde = require("deepxde", "pip install deepxde")
     torch.set_default_device(None if device.type == "cpu" else device)
 
 

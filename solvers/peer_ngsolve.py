@@ -14,8 +14,8 @@ from pdeduel import Problem, Solution, Solutions, Unsupported, require
 from pdeduel.pde import Curves, Expression
 from pdeduel.pde.expression import X
 
-ngs = require("ngsolve", "pip install 'pdeduel[ngsolve]'")
-geom2d = require("netgen.geom2d", "pip install 'pdeduel[ngsolve]'")
+ngs = require("ngsolve", "pip install ngsolve")
+geom2d = require("netgen.geom2d", "pip install ngsolve")
 
 FUNCTIONS = {
     name: getattr(ngs, name)

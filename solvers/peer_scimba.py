@@ -28,7 +28,7 @@ def borrowed_torch(seed: int = 0) -> Iterator[None]:
 
 
 with borrowed_torch():
-    require("scimba_torch", "pip install 'pdeduel[scimba]'")
+    require("scimba_torch", "pip install scimba")
     spaces, domains, sampling, parameters, networks, pinns, equations = (
         import_module(f"scimba_torch.{name}")
         for name in (
