@@ -18,7 +18,6 @@ from torch import nn
 
 from pdeduel.neural.collocation import Sampled, points_for
 from pdeduel.neural.features import Features, corner_series
-from pdeduel.neural.least_squares import least_squares
 from pdeduel.neural.marquardt import ROUND_OFF, LevenbergMarquardt, floor
 from pdeduel.neural.mlp import MLP
 from pdeduel.neural.model import JetFunction, Model
@@ -96,8 +95,7 @@ def _widening(model: Model, objective: Sampled, widest: int, series: bool) -> It
         for trial in (frequency, frequency * sideways):
             net = _sine_layer(model, inputs.sizes, objective, int(width), trial)
             model.net, model.features = net, inputs
-            solved = least_squares(objective.residuals.last_columns(), objective.residuals.data)
-            nn.utils.vector_to_parameters(solved, model.weights[-2:])
+            objective.residuals.solve_last_layer()
             candidate = Candidate(net, inputs, held_out())
             losses.append(candidate.loss)
             yield width, candidate

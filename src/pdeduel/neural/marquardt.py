@@ -13,7 +13,7 @@ from pdeduel.neural.collocation import Sampled
 from pdeduel.neural.least_squares import Damped
 from pdeduel.neural.model import Model
 from pdeduel.neural.residuals import Residuals
-from pdeduel.neural.trainer import Objective, Steps
+from pdeduel.neural.trainer import Objective, Steps, total
 from pdeduel.solver import Unsupported
 
 MAX_JACOBIAN = 2**27  # numbers: 1 GiB in float64
@@ -72,6 +72,12 @@ class LevenbergMarquardt:
             if reason:
                 break
         weights.copy_(best)
+        if objective.residuals.mlp:  # damping holds the last layer back from what QR can reach
+            held_out = objective.held_out()
+            before = total(held_out())
+            objective.residuals.solve_last_layer()
+            if not total(held_out()) < before:
+                model.flatten().copy_(best)
         return reason
 
 

@@ -47,7 +47,7 @@ class MLP(nn.Module):
         self.layers = nn.ModuleList(layers)
         with torch.no_grad():
             for weights in layers[0].parameters():
-                weights *= gain
+                weights.mul_(gain)
 
     def forward(self, x: Tensor) -> Tensor:
         for weight, bias in self._pairs()[:-1]:

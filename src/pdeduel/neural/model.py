@@ -166,9 +166,10 @@ def chain_rule(net: Callable[[Tensor], Tensor], h: Tensor, order: int) -> Tensor
         return torch.func.jvp(lambda z: along(z, direction), (point,), (direction,))[1]
 
     point = h[0].clone()
-    channels = [outputs(point), *(along(point, direction.clone()) for direction in h[1:])]
-    if order == 2:
-        channels[-1] = channels[-1] + sum(twice_along(direction.clone()) for direction in h[1:-1])
+    with torch.enable_grad():  # without it, SiLU and others take kernels that have no second derivative
+        channels = [outputs(point), *(along(point, direction.clone()) for direction in h[1:])]
+        if order == 2:
+            channels[-1] = channels[-1] + sum(twice_along(direction.clone()) for direction in h[1:-1])
     return torch.stack(channels)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pdeduel.neural.least_squares import least_squares
 from pdeduel.neural.mlp import MLP
 from pdeduel.neural.model import Model, Sites, chain_rule
 from pdeduel.neural.rows import Rows
@@ -67,7 +68,7 @@ class Residuals:
         return jacobian
 
     @torch.no_grad()
-    def last_columns(self) -> Tensor:
+    def _last_columns(self) -> Tensor:
         """The Jacobian's columns for an MLP's last layer, in which r is linear."""
         assert self.mlp
         columns = self.data.new_zeros(len(self.data), sum(p.numel() for p in self.model.weights[-2:]))
@@ -75,6 +76,11 @@ class Residuals:
             tape = self.mlp.record(sites.inputs, 2)[1]
             columns.index_add_(0, row, self.mlp.jacobian(tape[-1:], self._by_head(sites, factors), 2))
         return columns
+
+    def solve_last_layer(self) -> None:
+        """Give an MLP the last layer that minimises the loss."""
+        solved = least_squares(self._last_columns(), self.data)
+        torch.nn.utils.vector_to_parameters(solved, self.model.weights[-2:])
 
     @property
     def mlp(self) -> MLP | None:

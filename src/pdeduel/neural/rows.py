@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,8 +29,8 @@ class Rows:
 
     def take(self, index: np.ndarray, factor: np.ndarray) -> Rows:
         """Some of the rows, their weights multiplied by `factor`."""
-        at_points = (array[:, index] for array in (self.x, self.material, self.coefficients))
-        return Rows(self.name, *at_points, self.data[index], self.weight[index] * factor)
+        x, material, coefficients = (array[:, index] for array in (self.x, self.material, self.coefficients))
+        return Rows(self.name, x, material, coefficients, self.data[index], self.weight[index] * factor)
 
     def weighted(self, factor: np.ndarray | float) -> Rows:
         return replace(self, weight=self.weight * factor)
@@ -107,6 +107,6 @@ def _robin(a: np.ndarray, b: np.ndarray, normals: np.ndarray) -> np.ndarray:
     return np.column_stack([a, b[:, None] * normals, np.zeros(len(a))])
 
 
-def _mean_square(name: str, points: list[tuple[np.ndarray, ...]], data: np.ndarray) -> Rows:
+def _mean_square(name: str, points: Sequence[tuple[np.ndarray, ...]], data: np.ndarray) -> Rows:
     x, material, coefficients = map(np.stack, zip(*points, strict=True))
     return Rows(name, x, material, coefficients, data, np.full(len(data), 1 / len(data)))

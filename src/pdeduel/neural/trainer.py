@@ -59,10 +59,9 @@ def train(
         try:
             terms, step = next(steps), step + 1
         except StopIteration as stop:
-            if shown != step:
-                yield model.solution(step, _numbers(objective()))
+            # An optimiser may go back to its best weights as it stops, so they are always shown.
+            yield model.solution(max(step, shown + 1), _numbers(objective()))
             return stop.value or f"took all {step:,} steps"
-        # An optimiser may yet go back to its best weights, so the last step is shown once it has stopped.
         if step in due and step < optimiser.steps:
             yield model.solution(shown := step, _numbers(terms))
 
