@@ -35,7 +35,8 @@ def meet(problems, solvers, marks=()):
     ],
 )
 def test_duel(duel, problem, solver):
-    duel(problem, solver)
+    # Where `pinn` stalls short of round-off, the CPU's code path alone can double its error.
+    duel(problem, solver, ratio=5 if solver == "pinn" else None)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
