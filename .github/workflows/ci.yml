@@ -18,9 +18,9 @@ jobs:
           python-version: "3.11"
       - name: Install
         run: python -m pip install -c constraints.txt -e ".[dev]"
-      - name: Install a browser and LaTeX, for the report's tests
+      - name: Install LaTeX for the report's tests; the runner has Chrome
         run: |
-          python -m playwright install --with-deps chromium
+          sudo apt-get update
           sudo apt-get install -y --no-install-recommends texlive-latex-base texlive-latex-recommended
       - name: Lint
         run: ruff format --check . && ruff check . && mypy && lint-imports

@@ -37,7 +37,9 @@ def error(entry: Entry | None) -> str:
 
 def remark(verdict: Verdict) -> str:
     """The outcome, with any advice on time, or the reason why there is no error."""
-    reason = verdict.new.reason if verdict.new.status != "ok" else verdict.advice
+    if verdict.advice:
+        return f"{verdict.outcome} (and {verdict.advice})"
+    reason = verdict.new.reason if verdict.new.status != "ok" else ""
     return verdict.outcome + (f": {reason[:70]}{'…' * (len(reason) > 70)}" if reason else "")
 
 
