@@ -111,11 +111,11 @@ def test_a_jump_hidden_in_an_expression_is_refused():
 
 
 def test_levenberg_marquardt_trains_a_given_network():
-    outcome = solve(PINN(hidden=(12, 12), steps=100), load("poisson_1d_robin"))
+    outcome = solve(PINN(hidden=(24, 24), steps=60), load("poisson_1d_robin"))
     steps = [solution.step for solution in outcome.solutions]
-    assert outcome.error < 1e-7
-    assert 20 <= len(steps) <= 40 and steps == sorted(set(steps)) and steps[-1] == 100
-    assert outcome.solutions[-1].dofs == 193
+    assert outcome.error < 1e-9
+    assert 20 <= len(steps) <= 40 and steps == sorted(set(steps)) and steps[-1] == 60
+    assert outcome.solutions[-1].dofs == 673
 
 
 def test_a_network_too_small_stalls_and_says_so():

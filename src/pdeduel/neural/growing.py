@@ -66,9 +66,9 @@ class Growing:
             if len(record) == self.steps:
                 return None
             flat = len(record) > 4 and best.loss > record[-5].loss / 4
-            if flat and (width > widest / 4 or best.loss < 1e-18):
+            if flat and (width > widest / 4 or best.loss < 1e7 * floor(model)):
                 break
-        if best.loss < BEYOND_DEEP:
+        if best.loss < max(BEYOND_DEEP, 1e4 * floor(model)):
             return "stalled: solved for the last layer of the widest network worth trying"
         deep.install(model)
         objective.resize(loss.points, loss.boundary_points)

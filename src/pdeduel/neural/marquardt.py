@@ -22,7 +22,7 @@ ROUND_OFF = "converged: the loss on fresh points is at round-off"
 
 def floor(model: Model) -> float:
     """A scaled loss that round-off alone could explain."""
-    return (2000 * torch.finfo(model.dtype).eps) ** 2
+    return torch.finfo(model.dtype).eps ** 1.58  # 2e-25 in float64, 1e-11 in float32
 
 
 @dataclass(frozen=True)
