@@ -28,7 +28,7 @@ TERMS = {
     "pinn_lbfgs": ({"steps": 500}, 3e-2, KINDS),
     "pinn_adam": ({"steps": 3000, "rate": 3e-3}, 1e-1, KINDS),
     "ritz": ({"steps": 400, "points": 600}, 3e-2, ENERGY),
-    "ritz_grid": ({"steps": 300, "points": 3000, "cells": 32, "penalty": 500}, 3e-2, ENERGY),
+    "ritz_grid": ({"steps": 300, "points": 3000, "rate": 0.03, "penalty": 500}, 3e-2, ENERGY),
     "ritz_lattice": ({"steps": 400, "batch": 256, "gain": 2}, 5e-2, {"harmonic"}),
     "fenicsx": ({"max_dofs": 3000}, 1e-3, KINDS),
     "peer_ngsolve": ({"max_dofs": 3000}, 1e-3, {"harmonic"}),

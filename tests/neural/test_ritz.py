@@ -44,7 +44,7 @@ def test_rules_are_unbiased_and_beat_independent_points():
     stated, rng = problem(disc(0, 0, 1, holes=[disc(0, 0, 0.5)])), np.random.default_rng(0)
     for rule, exact in [
         (interior_rule(stated, 600), np.pi * (1 - 0.5**4) / 4),
-        (aligned_rule(stated, 2000, 32), np.pi * (1 - 0.5**4) / 4),
+        (aligned_rule(stated, 8000, 32), np.pi * (1 - 0.5**4) / 4),
         (boundary_rule(stated.domain.boundary, 100), np.pi * (1 + 0.5**3)),
     ]:
         sums = np.array([at.weights @ at.x[:, 0] ** 2 for at in (rule(rng) for _ in range(30))])
@@ -166,4 +166,4 @@ def test_lattice_loss_collapses_in_circumradii():
 
 @pytest.mark.slow
 def test_twenty_dimensions():
-    assert error(Ritz(), named("poisson_nd", dim=20)) < 1e-2
+    assert error(Ritz(), named("poisson_nd", dim=20)) < 3e-3

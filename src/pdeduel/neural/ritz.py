@@ -56,16 +56,13 @@ class Ritz:
             it = _filled(self, hidden=(64, 64, 64), gain=40, steps=4000, points=3000, penalty=600)
         elif singular or problem.domain.holes:
             it = _filled(self, hidden=(32, 32, 32), gain=10, steps=2000, points=1500, penalty=2000)
+        elif problem.dim > 3:  # a first layer must have several units for each direction
+            it = _filled(
+                self, hidden=(max(32, 5 * problem.dim), 32), gain=1, steps=2000, points=256, penalty=1e4
+            )
         else:
             points = 200 if problem.dim == 1 else 1000
-            it = _filled(
-                self,
-                hidden=(32, 32),
-                gain=4 if problem.dim < 4 else 1,
-                steps=2000,
-                points=points,
-                penalty=1e4,
-            )
+            it = _filled(self, hidden=(32, 32), gain=4, steps=2000, points=points, penalty=1e4)
 
         def build() -> Model:
             size, heads = scales(problem), materials if len(problem.domain.interfaces.pieces) else 1
@@ -76,7 +73,9 @@ class Ritz:
             return Model(net, problem.domain, it.dtype, it.device, size.offset, size.scale, heads=heads > 1)
 
         optimiser = self.optimiser or Soap(it.steps, it.rate)
-        energy = Energy(it.penalty, it.points, it.points // 2, ramp=optimiser.steps // 2)
+        energy = Energy(
+            it.penalty, it.points, it.points * max(problem.dim, 2) // 4, ramp=optimiser.steps // 2
+        )
         return (yield from train(problem, seed, build, energy, optimiser))
 
 
