@@ -258,3 +258,14 @@ def test_the_manuals_examples_train():
         exec(example, names := {"__name__": "__main__"})
         first, *_, last = replace(names["solver"], steps=15)(problem.blind(), 0)
         assert sum(last.losses.values()) < sum(first.losses.values())
+
+
+def test_a_run_may_end_on_a_network_with_fewer_inputs_than_the_last_one_tried():
+    conditions = [{"on": "all", "dirichlet": 0}]
+    peak = {"f": "exp(-4000 * ((x - 0.5)^2 + (y - 0.5)^2))"}
+    problem = define_problem(
+        "p", domain={"rectangle": [[0, 1], [0, 1]]}, equation=peak, conditions=conditions
+    )
+    finals = [list(PINN(steps=17)(problem, seed))[-1] for seed in range(3)]
+    assert all(final.step == 17 and np.isfinite(final.losses["equation"]) for final in finals)
+    assert min(final.dofs for final in finals) < 2000  # one of them has no corner series

@@ -55,6 +55,12 @@ class Growing:
     @torch.no_grad()
     def __call__(self, model: Model, objective: Objective) -> Steps:
         assert isinstance(objective, Sampled)
+        loss = objective.loss
+        reason = yield from self._stages(model, objective)
+        objective.resize(loss.points, loss.boundary_points)  # the points must suit the network that is kept
+        return reason
+
+    def _stages(self, model: Model, objective: Sampled) -> Steps:
         deep, loss = Candidate(model.net, model.features, {}), objective.loss
         widest = max(min(self.widest, 600 * model.domain.dim**3) // model.outputs, 4)
         record: list[Candidate] = []
@@ -76,7 +82,6 @@ class Growing:
         if objective.redraw() < best.loss / MARGIN:
             return reason
         best.install(model)
-        objective.resize(loss.points, loss.boundary_points)
         return "stalled: a deep network did no better than solving for the last layer of a wide one"
 
 
