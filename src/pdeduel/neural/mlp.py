@@ -88,6 +88,13 @@ class MLP(nn.Module):
                 adjoint[1:-1].addcmul_(after[-1] * bend, z[1:-1], value=2)
             yield h, adjoint
 
+    def gradients(self, tape: Tape, adjoint: Tensor, order: int) -> tuple[list[Tensor], Tensor]:
+        """The gradient of Σ adjoint · jet for each of `parameters()`, and the first layer's adjoint."""
+        gradients: list[Tensor] = []
+        for h, pulled in self.pull_back(tape, adjoint, order):
+            gradients[:0] = pulled.flatten(0, 1).T @ h.flatten(0, 1), pulled[0].sum(0)
+        return gradients, pulled
+
     def jacobian(self, tape: Tape, adjoint: Tensor, order: int) -> Tensor:
         """(n, weights): the gradient of Σ adjoint · jet at each point, in the order of `parameters()`.
 
@@ -126,7 +133,5 @@ class _Jet(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, adjoint: Tensor) -> tuple[Tensor | None, ...]:
         net, order, tape = ctx.saved
-        gradients: list[Tensor] = []
-        for h, pulled in net.pull_back(tape, adjoint, order):
-            gradients[:0] = pulled.flatten(0, 1).T @ h.flatten(0, 1), pulled[0].sum(0)
+        gradients, pulled = net.gradients(tape, adjoint, order)
         return None, None, pulled @ net.layers[0].weight if ctx.needs_input_grad[2] else None, *gradients

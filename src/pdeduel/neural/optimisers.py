@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.utils import parameters_to_vector
+from torch.optim.adam import adam
 
+from pdeduel.neural.collocation import Sampled
 from pdeduel.neural.model import Model
 from pdeduel.neural.trainer import Objective, Steps, Terms, total
 
@@ -24,12 +26,20 @@ class Adam:
     eps: float = 1e-8
 
     def __call__(self, model: Model, objective: Objective) -> Steps:
-        adam = torch.optim.Adam(model.weights, self.rate, self.betas, self.eps, fused=True)
+        weights, differentiate = model.flatten(), _differentiator(model, objective)
+        mean, square, count = (
+            torch.zeros_like(weights),
+            torch.zeros_like(weights),
+            weights.new_zeros((), dtype=torch.float32),
+        )
         for step in range(self.steps):
-            if self.decay:
-                adam.param_groups[0]["lr"] = self.rate * (1 + math.cos(math.pi * step / self.steps)) / 2
-            terms = _differentiate(model, objective)
-            adam.step()
+            rate = self.rate * ((1 + math.cos(math.pi * step / self.steps)) / 2 if self.decay else 1)
+            terms, gradient = differentiate()
+            # The functional form: on a small network, the class's bookkeeping costs as much as the update.
+            adam(
+                [weights], [gradient], [mean], [square], [], [count], fused=True, amsgrad=False,
+                beta1=self.betas[0], beta2=self.betas[1], lr=rate, weight_decay=0, eps=self.eps, maximize=False,
+            )  # fmt: skip
             yield terms
         return None
 
@@ -46,13 +56,12 @@ class LBFGS:
     def __call__(self, model: Model, objective: Objective) -> Steps:
         warm = min(self.warm_steps, self.steps // 2)
         yield from Adam(warm, self.rate)(model, objective)
-        weights = model.flatten()
+        weights, differentiate = model.flatten(), _differentiator(model, objective)
 
         def visit(point: Tensor) -> tuple[Terms, float, Tensor]:
             weights.copy_(point)
-            terms = _differentiate(model, objective)
-            gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in model.weights]
-            return terms, total(terms), parameters_to_vector(gradients)
+            terms, gradient = differentiate()
+            return terms, total(terms), gradient
 
         point = weights.clone()
         _, loss, gradient = visit(point)
@@ -87,7 +96,23 @@ def _inverse_hessian(moves: Tensor, changes: Tensor, gradient: Tensor) -> Tensor
     return guess + torch.linalg.solve_triangular(products.T, missing[:, None], upper=False)[:, 0] @ moves
 
 
+def _differentiator(model: Model, objective: Objective) -> Callable[[], tuple[Terms, Tensor]]:
+    """A function that gives the terms, and the gradient of their sum as one vector."""
+    weights = model.weights
+    if isinstance(objective, Sampled) and (net := objective.residuals.mlp):
+        return lambda: objective.residuals.gradient(net)
+
+    def by_autograd() -> tuple[Terms, Tensor]:
+        terms = _differentiate(model, objective)
+        return terms, torch.cat(
+            [(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in weights]
+        )
+
+    return by_autograd
+
+
 def _differentiate(model: Model, objective: Objective) -> Terms:
+    """The terms, with the gradient of their sum left in each weight's `grad`."""
     for weights in model.weights:
         weights.grad = None
     with torch.enable_grad():

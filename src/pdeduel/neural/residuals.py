@@ -55,6 +55,15 @@ class Residuals:
         values = [(self.model.raw(sites) * factors).sum(0) for sites, factors, _ in self._blocks()]
         return (-self.data).index_add(0, self.row, torch.cat(values))
 
+    @torch.inference_mode()
+    def gradient(self, net: MLP) -> tuple[Terms, Tensor]:
+        """The terms, and the gradient of their sum as one vector, with no graph to build and walk."""
+        jet, tape = net.record(self.sites.inputs, 2)
+        factors = self._by_head(self.sites, self.coefficients)
+        r = (-self.data).index_add_(0, self.row, (jet * factors).sum((0, 2)))
+        gradients, _ = net.gradients(tape, factors * (2 * r)[self.row, None], 2)
+        return self.named(r), torch.cat([gradient.flatten() for gradient in gradients])
+
     @torch.no_grad()
     def jacobian(self) -> Tensor:
         """∂r/∂weights, (rows, weights)."""
