@@ -35,7 +35,7 @@ class Adam:
         for step in range(self.steps):
             rate = self.rate * ((1 + math.cos(math.pi * step / self.steps)) / 2 if self.decay else 1)
             terms, gradient = differentiate()
-            # The functional form: on a small network, the class's bookkeeping costs as much as the update.
+            # The functional form: on a small network the class's bookkeeping outweighs the update.
             adam(
                 [weights], [gradient], [mean], [square], [], [count], fused=True, amsgrad=False,
                 beta1=self.betas[0], beta2=self.betas[1], lr=rate, weight_decay=0, eps=self.eps, maximize=False,
