@@ -38,7 +38,8 @@ class Adam:
             # The functional form: on a small network the class's bookkeeping outweighs the update.
             adam(
                 [weights], [gradient], [mean], [square], [], [count], fused=True, amsgrad=False,
-                beta1=self.betas[0], beta2=self.betas[1], lr=rate, weight_decay=0, eps=self.eps, maximize=False,
+                beta1=self.betas[0], beta2=self.betas[1], lr=rate, eps=self.eps,
+                weight_decay=0, maximize=False,
             )  # fmt: skip
             yield terms
         return None
