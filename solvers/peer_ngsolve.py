@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import sympy
+import torch  # noqa: F401  NGSolve exports its BLAS to all that loads later, and torch then crashes in it
 
 from pdeduel import Problem, Solution, Solutions, Unsupported, require
 from pdeduel.pde import Curves, Expression
