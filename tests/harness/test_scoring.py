@@ -8,7 +8,7 @@ from pdeduel import BadInput, Solution, define_problem, load_problem
 from pdeduel.harness import Clock, plan, run_case
 from pdeduel.harness import clock as clock_module
 from pdeduel.harness.reference import build
-from pdeduel.harness.scoring import score
+from pdeduel.harness.scoring import Scorer
 
 NORM = np.sqrt(1 / 2 + 6 / np.pi + 7 / 3)  # of sin πx + 1 + x on (0, 1)
 
@@ -127,7 +127,7 @@ def test_doubling_the_scoring_points_moves_no_error_by_five_percent(name):
     assert len(references[1].points.x) == 2 * len(references[0].points.x)
     for case in plan(problem, ["fd", "fem_p2", "fem"]):
         for solution in case.solver.load()(problem.blind(), 0):
-            usual, doubled = (score(problem, reference, solution)["rel_l2"] for reference in references)
+            usual, doubled = (Scorer(problem, reference)(solution)["rel_l2"] for reference in references)
             assert doubled == pytest.approx(usual, rel=0.05, abs=1e-13 + 3 * references[0].uncertainty)
             if solution.dofs > 1500:
                 break

@@ -55,9 +55,11 @@ def _lattice_rungs(problem: Problem) -> Iterator[Rung]:
     domain = problem.domain
     # A thin domain gets a first lattice that is fine enough to have nodes inside it.
     thin = 2 ** math.ceil(math.log2(max(8, domain.size * domain.boundary.measure / domain.measure / 2)))
-    for i in itertools.count():
-        lattice = Lattice.over(domain, 2**i * (1 if isinstance(domain.outer, Koch) else thin))
+    first, rough = thin, []
+    if isinstance(domain.outer, Koch):  # the lattices of its lower levels come before its own
+        first, rough = 1, [3.0**-i for i in range(domain.outer.level - 2, 0, -1)]
+    for divisions in itertools.chain(rough, (first * 2**i for i in itertools.count())):
+        lattice = Lattice.over(domain, divisions)
         nodes = domain.measure / lattice.cell_area
-        yield Rung(
-            nodes, 750 + 20 * math.prod(lattice.shape) / nodes, partial(solve_on_lattice, problem, lattice)
-        )
+        size = 750 + 20 * math.prod(lattice.shape) / nodes
+        yield Rung(nodes, size, partial(solve_on_lattice, problem, lattice), rough=divisions < 1)

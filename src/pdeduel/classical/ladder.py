@@ -18,12 +18,14 @@ from pdeduel.solver import Solution, Solutions, Unsupported
 class Rung:
     """A discretisation not yet built: about how many `nodes` it has, and the `bytes` that each takes.
 
-    `solve` returns a field, which is callable and has `grad`, and its linear solve.
+    `solve` returns a field, which is callable and has `grad`, and its linear solve. A `rough` one is
+    coarser than the outline's own detail, and does not count among the first two solves.
     """
 
     nodes: float
     bytes: float
     solve: Callable[[], tuple[Any, Solved]]
+    rough: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,10 +69,12 @@ class Ladder(Classical, ABC):
     def rungs(self, problem: Problem) -> Iterator[Rung]: ...
 
     def __call__(self, problem: Problem, seed: int = 0) -> Solutions:
+        counted = 0
         for step, rung in enumerate(self.rungs(problem)):
             # One rung shows no slope, so the second gets more room.
-            if step and rung.nodes > self._limit(problem) * (4 if step == 1 else 1):
+            if counted and rung.nodes > self._limit(problem) * (4 if counted == 1 else 1):
                 break
+            counted += not rung.rough
             if refusal := self._refusal(rung.nodes, rung.bytes):
                 if not step:
                     raise Unsupported(f"the coarsest grid {refusal}")

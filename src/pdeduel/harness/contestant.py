@@ -68,7 +68,10 @@ class Contestant:
         changes = {
             key: _like(value, current[key], f"{self.name}.{key}") for key, value in self.changes.items()
         }
-        return dataclasses.replace(solver, **changes)
+        try:
+            return dataclasses.replace(solver, **changes)
+        except BadInput as error:
+            raise BadInput(f"{self.name}: {error}") from None
 
     def describe(self) -> Description:
         """Load the solver. A fault in its imports or set-up is left for its runs to report."""
@@ -100,7 +103,10 @@ def _module(path: Path, version: str) -> ModuleType:
     module = ModuleType(f"pdeduel_solver_{digest(str(path))}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look their module up
-    exec(code, module.__dict__)
+    try:
+        exec(code, module.__dict__)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
     return module
 
 

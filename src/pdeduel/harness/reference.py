@@ -11,12 +11,14 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from pdeduel.errors import BadInput
 from pdeduel.harness.clock import Threads
 from pdeduel.harness.environment import digest, engine_digest, libraries, threads
 from pdeduel.harness.points import plotting_points, scoring_points
 from pdeduel.pde import Points, Problem
 from pdeduel.pde.corners import corners
 from pdeduel.results import read_record, write_record
+from pdeduel.solver import Unsupported
 
 _ROUND_OFF = float(np.finfo(float).eps)
 
@@ -119,7 +121,13 @@ def _compute(problem: Problem, points: Points, shown: np.ndarray) -> tuple[float
     """The finest solution, and its distance from the one before: a bound on its error, if that halved."""
     from pdeduel.classical import reference
 
-    solutions = deque(reference(problem.blind()), maxlen=2)
+    try:
+        solutions = deque(reference(problem.blind()), maxlen=2)
+    except (Unsupported, ArithmeticError, MemoryError) as error:
+        raise BadInput(
+            f"{problem.name}: no reference can be computed: {error}. Give [solution] an `exact` or `data`, "
+            "or use `pdeduel solve --no-reference`"
+        ) from None
     finest = solutions[-1]
     assert finest.grad is not None
     u = finest.u(points.x)

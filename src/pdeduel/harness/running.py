@@ -19,7 +19,7 @@ from pdeduel.harness.clock import Clock, Threads
 from pdeduel.harness.environment import digest, engine_digest, file_digest, hardware, libraries, threads
 from pdeduel.harness.planning import Case
 from pdeduel.harness.reference import Reference, identity, reference_for
-from pdeduel.harness.scoring import BadSolution, evaluate, score
+from pdeduel.harness.scoring import BadSolution, Scorer, evaluate
 from pdeduel.results import COLUMNS, KEY, RunInfo, make_table
 from pdeduel.solver import MissingPackage, Solution, Solver, Unsupported
 
@@ -180,7 +180,7 @@ def run_case(
 def _solve(
     run: Run, solver: Solver, clock: Clock, held: Threads, reference: Reference, tell: Callable
 ) -> Run:
-    case, start = run.case, clock()
+    case, start, score = run.case, clock(), Scorer(run.case.problem, reference)
     tell("solving")
     for item in solutions(solver, case, clock, held):
         if isinstance(item, str):
@@ -191,7 +191,7 @@ def _solve(
         tell("scoring")
         row = {"dofs": int(solution.dofs), "time_s": charged, "from_scratch": bool(solution.from_scratch)}
         row |= {} if solution.step is None else {"step": int(solution.step)}
-        row |= score(case.problem, reference, solution)
+        row |= score(solution)
         losses = {str(name): float(value) for name, value in solution.losses.items()}
         step = Step(row, losses, evaluate(solution.u, reference.shown), spent)
         run.add(step, reference)

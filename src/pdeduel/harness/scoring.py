@@ -38,17 +38,35 @@ def evaluate(function: Function, x: np.ndarray, name: str = "u") -> np.ndarray:
     return values
 
 
-def score(problem: Problem, reference: Reference, solution: Solution) -> dict[str, Any]:
-    """The metrics whose inputs the solution provides."""
-    row: dict[str, Any] = {}
-    if solution.residual is not None:
-        row |= {"residual": float(solution.residual), "residual_kind": "algebraic"}
+class Scorer:
+    """Gives each of a run's solutions the metrics whose inputs it provides.
+
+    A solver that shows its best so far repeats itself, so the same values of u get the same metrics.
+    """
+
+    def __init__(self, problem: Problem, reference: Reference) -> None:
+        self.problem, self.reference = problem, reference
+        self._last: tuple[Any, dict[str, Any]] = None, {}
+
+    def __call__(self, solution: Solution) -> dict[str, Any]:
+        row: dict[str, Any] = {}
+        if solution.residual is not None:
+            row |= {"residual": float(solution.residual), "residual_kind": "algebraic"}
+        if self.reference.points is None:
+            return row
+        start = time.perf_counter()
+        u = evaluate(solution.u, self.reference.points.x)
+        row["eval_s"] = time.perf_counter() - start
+        seen = u.tobytes(), solution.grad is None, solution.laplacian is None
+        if seen != self._last[0]:
+            self._last = seen, _metrics(self.problem, self.reference, solution, u)
+        return row | self._last[1]
+
+
+def _metrics(problem: Problem, reference: Reference, solution: Solution, u: np.ndarray) -> dict[str, Any]:
     points, truth = reference.points, reference.u
-    if points is None or truth is None:
-        return row
-    start = time.perf_counter()
-    u = evaluate(solution.u, points.x)
-    row |= {"eval_s": time.perf_counter() - start, "reference_error": reference.uncertainty}
+    assert points is not None and truth is not None
+    row: dict[str, Any] = {"reference_error": reference.uncertainty}
     error = u - truth
     if problem.floating:
         row["offset"] = points.mean(error)
@@ -58,6 +76,7 @@ def score(problem: Problem, reference: Reference, solution: Solution) -> dict[st
     if reference.kind != "data":
         shares = (points.weights * error**2).reshape(-1, REPLICAS).sum(0) * REPLICAS / points.weights.sum()
         row["sampling_error"] = float(np.sqrt(shares / norm).std(ddof=1) / np.sqrt(REPLICAS))
+    laplacian = evaluate(solution.laplacian, points.x, "laplacian") if solution.laplacian else None
     grad = evaluate(solution.grad, points.x, "grad") if solution.grad else None
     if grad is not None and reference.grad is not None:
         energy = points.mean((reference.grad**2).sum(1))
@@ -66,8 +85,7 @@ def score(problem: Problem, reference: Reference, solution: Solution) -> dict[st
             np.sqrt(points.mean(((grad - reference.grad) ** 2).sum(1)) / (1.0 if flat else energy))
         )
     driftless = problem.symmetric and all(k.constant is not None for k in problem.k.by_material)
-    if solution.laplacian and (grad is not None or driftless):
-        laplacian = evaluate(solution.laplacian, points.x, "laplacian")
+    if laplacian is not None and (grad is not None or driftless):
         defect = problem.residual(points.x, u, np.zeros_like(points.x) if grad is None else grad, laplacian)
         row |= {"residual": float(np.sqrt(points.mean(defect**2))), "residual_kind": "strong"}
     return row | {"boundary_error": _boundary_error(problem, solution)}

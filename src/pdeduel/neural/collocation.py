@@ -14,7 +14,7 @@ from pdeduel.errors import BadInput, unknown
 from pdeduel.neural.features import singular_corners
 from pdeduel.neural.model import Model
 from pdeduel.neural.residuals import Residuals
-from pdeduel.neural.rows import Rows, condition_rows, equation_rows
+from pdeduel.neural.rows import Rows, anchor_row, condition_rows, equation_rows
 from pdeduel.neural.scales import scales
 from pdeduel.neural.trainer import Terms
 from pdeduel.pde import Problem, hidden_interface
@@ -62,6 +62,7 @@ class Sampled:
             self.length = scales(problem).length
             spots = singular_corners(problem).x
             self.corners = KDTree(spots) if len(spots) else None
+            self.anchor = [anchor_row(problem, model.offset, rng)] if problem.floating else []
         self.residuals = Residuals(model, self._draw(1, _TorchStream()))
 
     def __call__(self) -> Terms:
@@ -107,7 +108,7 @@ class Sampled:
             if self.corners:
                 gap = self.corners.query(equation.x[0])[0]
                 equation = equation.weighted(np.minimum(4 * gap / self.length, 1) ** 2)
-            terms = [equation, *(rows.weighted(loss.boundary_weight) for rows in conditions)]
+            terms = [equation, *(rows.weighted(loss.boundary_weight) for rows in conditions), *self.anchor]
             terms = [rows.weighted((self.model.scale * rows.size(self.length)) ** -2) for rows in terms]
         weights = _by_term(loss.weights, [rows.name for rows in terms])
         return [rows.weighted(weights.get(rows.name, 1)) for rows in terms]

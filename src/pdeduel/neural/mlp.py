@@ -29,7 +29,7 @@ def _sin(z: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return value, z.cos(), -value
 
 
-# σ, σ′ and σ″ at once; and σ‴ from σ′.
+# By their names in torch: σ, σ′ and σ″ at once; and σ‴ from σ′.
 ACTIVATIONS = {"tanh": (_tanh, lambda slope: (4 - 6 * slope).mul_(slope)), "sin": (_sin, torch.neg)}
 
 
@@ -51,13 +51,13 @@ class MLP(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         for weight, bias in self._pairs()[:-1]:
-            x = ACTIVATIONS[self.activation][0](nn.functional.linear(x, weight, bias))[0]
+            x = getattr(torch, self.activation)(nn.functional.linear(x, weight, bias))
         return self.layers[-1](x)
 
     def jet(self, h: Tensor, order: int) -> Tensor:
         """The jet of the outputs, from that of the inputs. Autograd can differentiate it once."""
         if not torch.is_grad_enabled():
-            return self.record(h, order)[0]
+            return self.record(h, order)[0] if order else self.forward(h[0])[None]
         return _Jet.apply(self, order, h, *(p for pair in self._pairs() for p in pair))
 
     def record(self, h: Tensor, order: int) -> tuple[Tensor, Tape]:

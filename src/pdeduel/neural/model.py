@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,10 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from pdeduel.errors import BadInput, unknown
+from pdeduel.neural.mlp import MLP
 from pdeduel.pde import Domain
 from pdeduel.solver import Solution
 
-CHUNK = 2**13  # points times channels in one evaluation: small enough to stay in the cache
+CACHE = 2**16  # numbers in a layer's jet, when points are taken a block at a time
+CHUNK = 2**13  # points whose features are computed at once
 DTYPES = {"float32": torch.float32, "float64": torch.float64}
 
 JetFunction = Callable[[np.ndarray], np.ndarray]
@@ -129,24 +131,43 @@ class Model:
             jet[-1] += 2 * (factor[1:-1] * raw[1:-1]).sum(0)
         return jet
 
+    def blocks(self, sites: Sites) -> Iterator[slice]:
+        """Runs of points whose jets stay in the CPU's cache; on a GPU, all at once."""
+        channels, count = sites.inputs.shape[:2]
+        size = count
+        if self.device.type == "cpu":
+            size = max(32, CACHE // (channels * self.net.width)) if type(self.net) is MLP else 2048
+        return (slice(start, start + size) for start in range(0, count, size))
+
     @torch.no_grad()
     def evaluate(self, x: np.ndarray, order: int) -> np.ndarray:
         """The same as a float64 array, for any number of points."""
         x = np.asarray(x, dtype=float)
-        jet, size = np.empty((self.channels(order), len(x))), CHUNK // self.channels(order)
-        for i in range(0, len(x), size):
-            sites = self.sites(x[i : i + size], order)
-            jet[:, i : i + size] = self.finish(self.raw(sites).double(), sites).cpu().numpy()
+        jet = np.empty((self.channels(order), len(x)))
+        for i in range(0, len(x), CHUNK):
+            sites = self.sites(x[i : i + CHUNK], order)
+            raw = torch.cat([self.raw(sites[part]) for part in self.blocks(sites)], 1)
+            jet[:, i : i + CHUNK] = self.finish(raw.double(), sites).cpu().numpy()
         return jet
 
     def solution(self, step: int, losses: dict[str, float]) -> Solution:
         """A net that has no Laplacian says so with an attribute `smooth = False`."""
         if self.device.type != "cpu":
             torch.accelerator.synchronize(self.device)
+        spare: list[tuple[np.ndarray, np.ndarray]] = []  # ∇u comes free with Δu, at the same points
+
+        def laplacian(x: np.ndarray) -> np.ndarray:
+            jet = self.evaluate(x, 2)
+            spare[:] = [(np.array(x), jet[1:-1].T)]
+            return jet[-1]
+
+        def grad(x: np.ndarray) -> np.ndarray:
+            return spare.pop()[1] if spare and np.array_equal(x, spare[0][0]) else self.evaluate(x, 1)[1:].T
+
         return Solution(
             u=lambda x: self.evaluate(x, 0)[0],
-            grad=lambda x: self.evaluate(x, 1)[1:].T,
-            laplacian=(lambda x: self.evaluate(x, 2)[-1]) if getattr(self.net, "smooth", True) else None,
+            grad=grad,
+            laplacian=laplacian if getattr(self.net, "smooth", True) else None,
             dofs=sum(p.numel() for p in self.weights),
             step=step,
             losses=losses,

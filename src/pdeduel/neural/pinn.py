@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass, replace
-from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import nn
 
-from pdeduel.errors import BadInput, unknown
+from pdeduel.errors import BadInput
 from pdeduel.neural.built_in import dirichlet_frame, periodic_coordinates
 from pdeduel.neural.collocation import Collocation, points_for
 from pdeduel.neural.features import features
 from pdeduel.neural.growing import Growing
 from pdeduel.neural.marquardt import LevenbergMarquardt
-from pdeduel.neural.mlp import ACTIVATIONS, MLP
-from pdeduel.neural.model import DTYPES, Model
+from pdeduel.neural.mlp import MLP
+from pdeduel.neural.model import Model
 from pdeduel.neural.optimisers import LBFGS, Adam
 from pdeduel.neural.scales import Scales, scales
+from pdeduel.neural.settings import check_settings, widths
 from pdeduel.neural.trainer import Loss, Network, Objective, Optimiser, train
 from pdeduel.pde import Problem
 from pdeduel.solver import Solutions, Unsupported
@@ -55,19 +54,7 @@ class PINN:
     seeded: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        counts = [("hidden", width) for width in self._widths() or ()]
-        counts += [(name, getattr(self, name)) for name in ("steps", "points", "boundary_points")]
-        for name, count in counts:
-            if count is not None and not (isinstance(count, Integral) and int(count) > 0):
-                raise BadInput(f"{name}: {count!r} is not a positive whole number")
-        for name in ("rate", "boundary_weight"):
-            if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < math.inf):
-                raise BadInput(f"{name}: {value!r} is not a positive number")
-        choices: dict[str, Any] = {"activation": ACTIVATIONS, "dtype": DTYPES, "optimiser": OPTIMISERS}
-        for name, options in choices.items():
-            value = getattr(self, name)
-            if (name != "optimiser" or isinstance(value, str)) and str(value) not in options:
-                raise BadInput(unknown(name, str(value), options))
+        check_settings(self, optimiser=OPTIMISERS)
         if not isinstance(self.weights, Mapping):
             raise BadInput('weights: give each loss term its own, as in {"inlet": 10}')
         if self.network is not None and self.hidden is not None:
@@ -91,7 +78,7 @@ class PINN:
         inputs = features(problem, self.features and not ready, base)
         shape = sum(inputs.sizes), len(problem.domain.regions) + 1
         if self.network is None:
-            net: nn.Module = MLP(shape[0], self._widths() or (20, 20, 20), shape[1], self.activation)
+            net: nn.Module = MLP(shape[0], widths(self.hidden or (20, 20, 20)), shape[1], self.activation)
         else:
             net = copy.deepcopy(self.network) if isinstance(self.network, nn.Module) else self.network(*shape)
         size = scales(problem) if self.scaled else Scales(0, 1, 1)
@@ -101,11 +88,6 @@ class PINN:
         if self.network is not None:
             _check_network(model, *shape)
         return model
-
-    def _widths(self) -> tuple[Any, ...] | None:
-        if self.hidden is None:
-            return None
-        return tuple(self.hidden) if isinstance(self.hidden, tuple | list) and self.hidden else (self.hidden,)
 
     def _loss(self, problem: Problem, model: Model, rng: np.random.Generator) -> Objective:
         count = min(sum(p.numel() for p in model.weights), 150 if problem.dim == 1 else 1500)

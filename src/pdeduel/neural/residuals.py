@@ -15,8 +15,6 @@ from pdeduel.neural.model import Model, Sites, chain_rule
 from pdeduel.neural.rows import Rows
 from pdeduel.neural.trainer import Terms
 
-CACHE = 2**16  # numbers in a layer's jet, when points are taken a block at a time
-
 
 class Residuals:
     """r = A · (the network's jet at all the points) − data, where A is sparse and holds every scale."""
@@ -98,11 +96,7 @@ class Residuals:
         return net if type(net) is MLP and all(p.requires_grad for p in net.parameters()) else None
 
     def _blocks(self) -> Iterator[tuple[Sites, Tensor, Tensor]]:
-        net, size = self.model.net, len(self.row)
-        if self.model.device.type == "cpu":
-            size = max(64, CACHE // (len(self.coefficients) * net.width)) if type(net) is MLP else 2048
-        for start in range(0, len(self.row), size):
-            part = slice(start, start + size)
+        for part in self.model.blocks(self.sites):
             yield self.sites[part], self.coefficients[:, part], self.row[part]
 
     def _by_head(self, sites: Sites, factors: Tensor) -> Tensor:

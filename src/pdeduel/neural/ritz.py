@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pdeduel.errors import BadInput
 from pdeduel.neural.grids import GridFeatures
 from pdeduel.neural.mlp import MLP
 from pdeduel.neural.model import Model, coordinates
@@ -17,13 +16,13 @@ from pdeduel.neural.ritz_energy import Energy, require_energy
 from pdeduel.neural.ritz_points import aligned_rule
 from pdeduel.neural.ritz_soap import Soap
 from pdeduel.neural.scales import scales
+from pdeduel.neural.settings import check_settings, widths
 from pdeduel.neural.trainer import Network, Optimiser, train
 from pdeduel.pde import Problem
 from pdeduel.pde.corners import corners
 from pdeduel.solver import Solutions, Unsupported
 
 ROUGH = 100  # singular corners, beyond which an outline counts as rough
-COUNTS = ("hidden", "steps", "points", "cells", "extra", "batch", "divisions")
 
 
 @dataclass(frozen=True)
@@ -135,25 +134,6 @@ def singular_corners(problem: Problem) -> np.ndarray:
     """The points (m, d) at which ∇u may be unbounded."""
     found = corners(problem)
     return found.x[found.exponent < 0.95]
-
-
-def check_settings(settings: Any) -> None:
-    """Refuse sizes that are not positive, and counts that are not whole."""
-    given = [
-        (name, value) for name, value in vars(settings).items() if value is not None and name != "hidden"
-    ]
-    given += [("hidden", width) for width in widths(getattr(settings, "hidden", None) or ())]
-    for name, value in given:
-        if name in COUNTS and not (isinstance(value, int | np.integer) and value >= (name != "extra")):
-            raise BadInput(f"{name}: {value!r} is not a positive whole number")
-        if name in ("gain", "penalty", "rate") and not (
-            isinstance(value, int | float) and 0 < value < np.inf
-        ):
-            raise BadInput(f"{name}: {value!r} is not a positive number")
-
-
-def widths(hidden: Any) -> tuple[int, ...]:
-    return tuple(hidden) if isinstance(hidden, tuple | list) else (hidden,)
 
 
 def _filled(settings: Any, **defaults: Any) -> Any:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdeduel.errors import BadInput, unknown
 from pdeduel.neural.mlp import MLP
 from pdeduel.neural.model import Model
 from pdeduel.neural.optimisers import Adam
-from pdeduel.neural.ritz import check_settings, widths
 from pdeduel.neural.scales import scales
+from pdeduel.neural.settings import check_settings, widths
 from pdeduel.neural.trainer import Objective, Terms, train
 from pdeduel.pde import Koch, Lattice, Problem
 from pdeduel.solver import Solutions, Unsupported
@@ -41,9 +40,7 @@ class LatticeRitz:
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        check_settings(self)
-        if self.unit not in UNITS:
-            raise BadInput(unknown("unit", str(self.unit), UNITS))
+        check_settings(self, unit=UNITS)
 
     def __call__(self, problem: Problem, seed: int) -> Solutions:
         laplace = problem.symmetric and problem.k.constant and problem.c.constant == problem.f.constant == 0

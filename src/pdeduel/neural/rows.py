@@ -90,6 +90,13 @@ def condition_rows(problem: Problem, n: int, rng: np.random.Generator) -> Iterat
         yield Rows(gauge.name, x, material, coefficients, np.array([gauge.value]), np.ones(1))
 
 
+def anchor_row(problem: Problem, value: float, rng: np.random.Generator) -> Rows:
+    """u = `value` at a random point. A constant that nothing holds can grow until it costs digits."""
+    x = problem.domain.sample(1, rng).x
+    at_point = x, problem.domain.material(x), np.eye(1, problem.dim + 2)
+    return _mean_square("anchor", [at_point], np.array([value]))
+
+
 def _matching(
     problem: Problem, names: tuple[str, str], sides: list[tuple[np.ndarray, np.ndarray]], normals: np.ndarray
 ) -> Iterator[Rows]:

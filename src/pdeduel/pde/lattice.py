@@ -41,7 +41,7 @@ class Lattice:
     steps: tuple[tuple[int, int], ...]
 
     @classmethod
-    def over(cls, domain: Domain, divisions: int = 1) -> Lattice:
+    def over(cls, domain: Domain, divisions: float = 1) -> Lattice:
         """The snowflake's own lattice with each spacing divided; or a square one, so many cells across."""
         if isinstance(domain.outer, Koch):
             h, origin = domain.outer.spacing / divisions, 1j * domain.outer.radius
