@@ -19,13 +19,34 @@ def snowflake(level):
 @pytest.mark.parametrize(("level", "points", "triangles"), [(1, 1, 12), (3, 469, 1128), (5, 45_397, 93_864)])
 def test_differences_and_linear_elements_agree_on_the_lattice(level, points, triangles):
     stated = snowflake(level)
-    fd, p1 = (next(solver(stated)) for solver in (FiniteDifferences(), FiniteElements(1)))
+    *_, fd = FiniteDifferences(max_unknowns=1)(stated)  # the outline's own lattice is never left out
+    p1 = next(FiniteElements(1)(stated))
     assert (fd.dofs, p1.dofs, len(lattice_mesh(stated).cells)) == (points, points, triangles)
     rng, lattice = np.random.default_rng(0), Lattice.over(stated.domain)
     inside, rim = stated.domain.sample(500, rng).x, stated.domain.boundary.sample(500, rng).x
     x = np.concatenate([lattice.points(lattice.interior[::7]), inside, rim])
     assert abs(fd.u(x) - p1.u(x)).max() < 1e-8
     assert abs(fd.grad(inside) - p1.grad(inside)).max() < 1e-6
+
+
+def test_differences_climb_to_the_snowflake_s_lattice_by_those_of_lower_levels():
+    stated = problem({"koch": {"level": 4}}, exact="exp(x) * sin(y)")
+    rungs, x = (
+        list(FiniteDifferences(max_unknowns=1)(stated)),
+        stated.domain.sample(2000, np.random.default_rng(0)).x,
+    )
+    errors = np.array([np.std(rung.u(x) - stated.answer.exact(x)) for rung in rungs])
+    assert [rung.dofs for rung in rungs] == [37, 469, 4789]
+    assert (errors[:-1] / errors[1:] > 3**1.7).all()
+
+
+def test_large_quadratic_systems_keep_their_order_under_multigrid():
+    stated = problem(SQUARE, exact="exp(x) * sin(3*y)", k="1 + x", c=50, f="exact")
+    *_, factored, iterated = FiniteElements(2, max_unknowns=30_000)(stated)
+    x = stated.domain.sample(5000, np.random.default_rng(0)).x
+    coarse, fine = (np.std(rung.u(x) - stated.answer.exact(x)) for rung in (factored, iterated))
+    assert factored.residual < 1e-12 < iterated.residual < 2e-10
+    assert coarse / fine == pytest.approx(8, rel=0.1)
 
 
 def test_refined_meshes_conform_and_keep_each_material_s_area():

@@ -145,6 +145,20 @@ def test_a_computed_reference_is_within_its_stated_uncertainty(name):
     assert error <= computed.uncertainty < 1e-6
 
 
+def test_a_repeated_solution_keeps_its_metrics_and_a_new_one_gets_its_own():
+    bare = Solution(shifted(0.1).u, 2)
+    solver = yielding(shifted(0.1), shifted(0.1), bare, shifted(0.2))
+    table = run_case(plan("poisson_1d_dirichlet", solver)[0]).table
+    assert list(table.rel_l2 * NORM) == pytest.approx([0.1, 0.1, 0.1, 0.2], rel=1e-4)
+    assert list(table.residual.isna()) == [False, False, True, False]
+
+
+def test_a_reference_that_cannot_be_computed_is_bad_input(monkeypatch):
+    monkeypatch.setattr("pdeduel.classical.adaptive.bytes_per_node", lambda dim, degree: 1e12)
+    with pytest.raises(BadInput, match=r"no reference can be computed: the coarsest mesh needs .* GB"):
+        build(load_problem("koch", level=0))
+
+
 @dataclass(frozen=True)
 class Offset:
     by: float = 0.0

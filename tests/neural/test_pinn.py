@@ -269,3 +269,20 @@ def test_a_run_may_end_on_a_network_with_fewer_inputs_than_the_last_one_tried():
     finals = [list(PINN(steps=17)(problem, seed))[-1] for seed in range(3)]
     assert all(final.step == 17 and np.isfinite(final.losses["equation"]) for final in finals)
     assert min(final.dofs for final in finals) < 2000  # one of them has no corner series
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_free_constant_stays_near_the_data(seed):
+    problem = load("poisson_1d_floating")
+    *_, last = PINN()(problem.blind(), seed)
+    x = np.linspace(0, 1, 50)[:, None]
+    assert abs(last.u(x)).max() < 2 and np.ptp(last.u(x) - problem.answer.exact(x)) < 1e-11
+
+
+def test_the_gradient_is_the_same_after_a_laplacian_here_or_elsewhere():
+    solution = next(PINN(hidden=8)(load("poisson_2d_sine").blind(), 0))
+    here, elsewhere = np.random.default_rng(0).random((2, 10_000, 2))
+    alone = solution.grad(here)
+    for x in (here, elsewhere):
+        solution.laplacian(x)
+        np.testing.assert_allclose(solution.grad(here), alone, atol=1e-13)

@@ -20,6 +20,7 @@ Inverter = Callable[[sparse.csr_array], Function]
 
 _TOLERANCE = 1e-10
 _ALWAYS_FACTORED = 1_500  # unknowns
+_QUADRATIC_FACTORED = 15_000
 _FACTORED_AT_NEED = 60_000
 
 
@@ -39,8 +40,12 @@ def inverter(problem: Problem, degree: int = 1, nearly: Inverter | None = None) 
     """
     definite = problem.coercive
     if nearly is None and problem.dim <= 2:
-        if problem.dim == 1 or degree > 1 or not definite:
+        if problem.dim == 1 or degree > 2 or not definite:
             return partial(_factored, definite=definite)
+        if degree == 2:
+            return partial(
+                _iterated, definite=True, precondition=_lumped_multigrid, beyond=_QUADRATIC_FACTORED
+            )
         nearly = _multigrid
     return partial(_iterated, definite=definite, precondition=nearly or _jacobi)
 
@@ -72,9 +77,11 @@ def _factored(matrix: sparse.csr_array, definite: bool) -> Function:
     return solve
 
 
-def _iterated(matrix: sparse.csr_array, definite: bool, precondition: Inverter) -> Function:
+def _iterated(
+    matrix: sparse.csr_array, definite: bool, precondition: Inverter, beyond: int = _ALWAYS_FACTORED
+) -> Function:
     size = matrix.shape[0]
-    if size <= _ALWAYS_FACTORED:
+    if size <= beyond:
         return _factored(matrix, definite)
     preconditioner = linalg.LinearOperator(matrix.shape, precondition(matrix), dtype=float)
 
@@ -92,6 +99,12 @@ def _iterated(matrix: sparse.csr_array, definite: bool, precondition: Inverter) 
 
 def _jacobi(matrix: sparse.csr_array) -> Function:
     return partial(np.multiply, 1 / matrix.diagonal())
+
+
+def _lumped_multigrid(matrix: sparse.csr_array) -> Function:
+    """Positive couplings defeat Ruge–Stüben. Moved to the diagonal, they leave an equivalent M-matrix."""
+    negative = matrix.minimum(0)
+    return _multigrid(negative + sparse.diags_array((matrix - negative).sum(1)))
 
 
 def _multigrid(matrix: sparse.csr_array) -> Function:
