@@ -9,6 +9,7 @@ from pdeduel.pde.rules import sobol
 
 SEED = 0x5C0BE
 REPLICAS = 4
+MAX_CELLS = 25_000
 _GRID = 160
 
 
@@ -26,8 +27,23 @@ def scoring_points(problem: Problem, density: float = 1.0) -> Points:
     mesh = triangulate(problem, domain.measure / 1024 if domain.dim == 1 else np.sqrt(domain.measure) / 64)
     mesh = _into_corners(_into_peaks(mesh, len(mesh.cells) if domain.dim == 1 else 6000))
     each = REPLICAS * max(1, round(density))
-    cells, bary = np.arange(len(mesh.cells)), rng.dirichlet(np.ones(domain.dim + 1), (len(mesh.cells), each))
-    return Points(mesh.place(cells, bary).reshape(-1, domain.dim), mesh.densities(cells, bary).ravel() / each)
+    bary = rng.dirichlet(np.ones(domain.dim + 1), (min(len(mesh.cells), MAX_CELLS) * each, 1))
+    chance = _chances(mesh.volumes)
+    marks = np.arange(len(bary) // each)[:, None] + rng.uniform(1e-6, 1 - 1e-6, each)
+    cells = np.searchsorted(np.cumsum(chance), marks.ravel())
+    weights = mesh.densities(cells, bary).ravel() / (each * chance[cells])
+    return Points(mesh.place(cells, bary).reshape(-1, domain.dim), weights)
+
+
+def _chances(volumes: np.ndarray) -> np.ndarray:
+    """Each cell's chance of a point: 1, unless there are too many, and then in proportion to its width."""
+    if len(volumes) <= MAX_CELLS:
+        return np.ones(len(volumes))
+    from scipy.optimize import brentq
+
+    widths = np.sqrt(volumes / volumes.max())
+    factor = brentq(lambda factor: np.minimum(factor * widths, 1).sum() - MAX_CELLS, 0, 1 / widths.min())
+    return np.minimum(factor * widths, 1)
 
 
 def _into_peaks(mesh: Mesh, shares: int) -> Mesh:
