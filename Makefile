@@ -6,7 +6,7 @@ bench: .venv/ready
 	.venv/bin/pytest benchmarks/ --benchmark
 
 test: .venv/ready
-	.venv/bin/pytest
+	.venv/bin/pytest -n auto --maxprocesses 4
 
 lint: .venv/ready
 	.venv/bin/ruff check .

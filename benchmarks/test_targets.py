@@ -1,4 +1,4 @@
-"""The project's targets, measured side by side: `pytest benchmarks/test_targets.py --benchmark --targets`.
+"""The project's targets, measured side by side: `pytest benchmarks/test_targets.py --targets`.
 
 Each test writes its rows to reports/targets.md and keeps the others, so `-k` measures some of them. Speed is
 reported and never asserted. Run `-k race` on a quiet machine; `-k long` judges accuracy alone.
@@ -11,13 +11,9 @@ from statistics import median
 
 import numpy as np
 import pytest
-from filelock import FileLock
 
-from pdeduel import git
 from pdeduel.harness import plan, run_case
-from pdeduel.harness.environment import hardware, threads
 from pdeduel.report import time_to
-from pdeduel.results import replacing
 
 pytestmark = pytest.mark.targets
 
@@ -27,37 +23,7 @@ TEXTBOOK, STOCK = (
 FAMILY_1D = ["dirichlet", "neumann", "robin", "floating", "pinned", "mean", "periodic"]
 SEEDS, LONG_SEEDS = range(5), range(3)
 LEVEL_6_UNKNOWNS = 417_781
-
-
-@pytest.fixture
-def record(request):
-    """`record(what, must, aim, measured, verdict, raw)` adds or replaces a row. New hardware starts anew."""
-    config = request.config
-    path = Path(config.option.duel_reports or config.rootpath / "reports") / "targets.md"
-    head = [
-        "# Targets",
-        "",
-        f"From `pytest benchmarks/ --benchmark --targets` on {hardware()}; threads: {threads()}.",
-        "",
-        "| what | must | aim | measured | meets | each run | commit |",
-        "| --- | --- | --- | --- | --- | --- | --- |",
-    ]
-
-    def write(*cells):
-        commit, dirty = git.state(config.rootpath)
-        row = "| " + " | ".join([*cells, (commit or "none")[:7] + "+" * dirty]) + " |"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(".targets.lock")):
-            lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-            rows = {
-                line.split("|")[1]: line
-                for line in [*lines[len(head) :] * (lines[: len(head)] == head), row]
-                if line
-            }
-            with replacing(path) as partial:
-                partial.write_text("\n".join([*head, *sorted(rows.values()), ""]), encoding="utf-8")
-
-    return write
+COLUMNS = ["what", "must", "aim", "measured", "meets", "each run"]
 
 
 def measure(problem, solver, seed=0, **options):

@@ -274,7 +274,7 @@ class Suite:
         from pdeduel.results import make_table
         from pdeduel.tracking import tables
 
-        yield from terminal.summary(make_table([self.runs[key].final for key in sorted(self.runs)]))
+        yield terminal.summary(make_table([self.runs[key].final for key in sorted(self.runs)]))
         if self.gated:
             verdicts = list(self.verdicts.values())
             notable = [v for v in verdicts if v.advice or v.outcome not in ("same", "skipped")]

@@ -18,6 +18,7 @@ from pdeduel.errors import BadInput
 
 FORMAT = 1
 KEY = ["problem", "solver", "variant", "seed"]
+FLOOR = 3  # errors within this factor of the reference's own are not ranked
 METRICS = ["rel_l2", "rel_h1", "max_error", "boundary_error", "offset", "residual"]
 COLUMNS = {
     **dict.fromkeys(["problem", "solver", "variant"], "str"),

@@ -10,7 +10,8 @@ from synthetic_results import NASTY, Study, showcase
 from pdeduel.cli import reporting
 from pdeduel.errors import BadInput
 from pdeduel.report import export
-from pdeduel.report.markup import _BUILT_IN, _TEX, md, tex
+from pdeduel.report.markup import _BUILT_IN, _TEX, tex
+from pdeduel.terminal import escape
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +51,8 @@ def test_tables_hold_the_numbers_and_the_caveats(out):
 
 def test_markdown_keeps_text_as_text(out):
     text = (out / "tables.md").read_text("utf-8")
-    assert "<script>" not in text and md(NASTY) in text
-    assert md("_a_ b_c *d*\n|") == r"\_a\_ b_c \*d\* \|"
+    assert "<script>" not in text and escape(NASTY) in text
+    assert escape("_a_ b_c *d*\n|") == r"\_a\_ b_c \*d\* \|"
     for block in text.split("\n\n"):
         assert len({len(re.findall(r"(?<!\\)\|", line)) for line in block.strip().splitlines()}) == 1
 

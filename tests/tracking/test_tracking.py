@@ -172,7 +172,7 @@ def test_a_step_is_blamed_on_its_commit_and_not_on_the_merge(repo):
     repo.run(1e-2)
     repo.commit("mend", 1e-4)
     assert repo.steps() == [("spoil | <b>", "worse"), ("mend", "better")]
-    assert r"spoil \| \<b\>" in repo.command("history", "s", "--markdown").output
+    assert r"spoil \| &lt;b&gt;" in repo.command("history", "s", "--markdown").output
 
 
 def test_a_dirty_run_is_marked_and_takes_no_blame_away(repo):

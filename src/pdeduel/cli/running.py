@@ -85,7 +85,7 @@ def run(
     except KeyboardInterrupt:
         print(f"\nStopped. Finished runs are kept in {out}; the same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None
-    print(*summary(table.drop_duplicates(KEY, keep="last")), sep="\n")
+    print(summary(table.drop_duplicates(KEY, keep="last")))
     for note in table.attrs["notes"]:
         print(f"note: {note}")
     print(f"report: {out / 'index.html'}")

@@ -47,7 +47,7 @@ def compare(
     reports: Reports = Path("reports"),
 ) -> None:
     """Compare the errors of two commits or results folders. Exits with 1 if any got worse."""
-    from pdeduel import tracking
+    from pdeduel import terminal, tracking
     from pdeduel.tracking import tables
 
     new = new or str(reports / "latest")
@@ -55,7 +55,7 @@ def compare(
     verdicts = [tracking.judge(before.get(key), entry) for key, entry in after.items()]
     if not before.keys() & after.keys():
         raise BadInput(f"{old} and {new} have no case in common; runs with --budget are never compared")
-    say = tables.escape if markdown else tables.printable
+    say = terminal.escape if markdown else terminal.printable
     print(say(f"Old: {old} ({first})."), say(f"New: {new} ({second})."), sep="  \n", end="\n\n")
     print(tables.changes(verdicts, markdown), end="\n\n")
     for verdict in verdicts:
@@ -74,9 +74,9 @@ def history(
     reports: Reports = Path("reports"),
 ) -> None:
     """Show accuracy over commits: each case's first and latest error, and every commit where it stepped."""
-    from pdeduel import tracking
+    from pdeduel import terminal, tracking
     from pdeduel.results import KEY
-    from pdeduel.tracking import baseline, tables
+    from pdeduel.tracking import baseline
     from pdeduel.tracking.entries import case_name
 
     past = tracking.history(reports)
@@ -92,11 +92,11 @@ def history(
     for row in past.sort_values(KEY, kind="stable").to_dict("records"):
         marks = {"dirty": row["dirty"], "not an ancestor": row["commit"] and not row["ancestor"]}
         source = ", ".join([row["source"], *(mark for mark in marks if marks[mark])])
-        error = tables.number(row["rel_l2"]) if row["status"] == "ok" else row["status"]
+        error = terminal.number(row["rel_l2"]) if row["status"] == "ok" else row["status"]
         step = row["stepped"] and f"{row['stepped']} than at {row['since'][:8] or 'the run before'}"
         name, commit = case_name(*(row[part] for part in KEY)), row["commit"][:8] or "no commit"
         rows.append([name, f"{row['date']:%Y-%m-%d}", commit, source, error, step, row["subject"][:60]])
-    print(tables.table(["case", "date", "commit", "source", "error", "step", "subject"], rows, markdown))
+    print(terminal.table(["case", "date", "commit", "source", "error", "step", "subject"], rows, markdown))
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Your repository.")] = Path(".")) -> None:

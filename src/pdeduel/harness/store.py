@@ -97,10 +97,12 @@ def _describe(folder: Path, case: Case) -> ProblemInfo:
         {"at": row[:-1], "value": row[-1], "reference": value if np.isfinite(value) else None}
         for row, value in zip(published, at_probes, strict=True)
     ]
+    zero = reference.u is not None and not reference.u.any()
+    notes = [*case.notes, *["u is zero everywhere, so the errors are absolute, not relative"] * zero]
     return ProblemInfo(
         id=name, problem=problem.name, title=problem.title, source=problem.source,
         description=problem.description, parameters=problem.parameters, fingerprint=problem.fingerprint,
-        dim=problem.dim, domain=str(domain), statement=statement(problem), notes=case.notes,
+        dim=problem.dim, domain=str(domain), statement=statement(problem), notes=notes,
         floating=problem.floating, reference=reference.kind,
         reference_error=reference.uncertainty, probes=probes, grid=reference.grid,
     )  # fmt: skip

@@ -13,6 +13,7 @@ from pdeduel.harness.pool import Pool
 from pdeduel.harness.running import Run, Step
 from pdeduel.harness.store import collect, save, stored
 from pdeduel.results import Results
+from pdeduel.terminal import remark
 
 
 def sweep(cases: list[Case], folder: Path, pool: Pool, client: Any = None, quiet: bool = False) -> Results:
@@ -49,7 +50,6 @@ def sweep(cases: list[Case], folder: Path, pool: Pool, client: Any = None, quiet
 
 def outcome(row: dict[str, Any]) -> str:
     if row["status"] != "ok":
-        return f"{row['status']}: {row['reason']}"
+        return remark(row)
     error = "" if row.get("rel_l2") is None else f"error {row['rel_l2']:.2e} in "
-    offset = "" if row.get("offset") is None else f", up to a constant (offset {row['offset']:+.3g})"
-    return f"{error}{row['time_s']:.3g} s{offset}"
+    return f"{error}{row['time_s']:.3g} s, {remark(row)}".removesuffix(", ")

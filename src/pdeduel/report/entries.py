@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdeduel.results import ProblemInfo, Results, RunInfo
+from pdeduel.results import FLOOR, ProblemInfo, Results, RunInfo
 
-FLOOR = 3  # errors within this factor of the reference's own are not ranked
 ROUND_OFF = 1e-11  # errors below it say nothing of an order of convergence
 TIMING_NOISE = 0.1  # the least relative uncertainty that any time is given
 

@@ -8,8 +8,9 @@ import pandas as pd
 from pdeduel.errors import BadInput
 from pdeduel.report import charts, tables, verdict
 from pdeduel.report.entries import Contest, contests, slugs
-from pdeduel.report.markup import latex_table, markdown_table, md
+from pdeduel.report.markup import latex_table, markdown_table
 from pdeduel.results import Results, replacing, spreadsheet_safe
+from pdeduel.terminal import escape
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -81,11 +82,11 @@ def _latex(contest: Contest) -> str:
 
 def _markdown(found: list[Contest]) -> Iterator[str]:
     yield "# Results"
-    yield md(verdict.headline(found, [[verdict.race(c, a) for a in verdict.ACCURACIES] for c in found]))
+    yield escape(verdict.headline(found, [[verdict.race(c, a) for a in verdict.ACCURACIES] for c in found]))
     for contest in found:
-        yield f"## {md(_title(contest))}"
-        yield md(verdict.summary(contest))
-        yield from (f"> {md(caution.text)}" for caution in verdict.cautions(contest))
+        yield f"## {escape(_title(contest))}"
+        yield escape(verdict.summary(contest))
+        yield from (f"> {escape(caution.text)}" for caution in verdict.cautions(contest))
         yield from (markdown_table(table) for table in _tables(contest).values() if table.rows)
     if (unfinished := tables.stops_table(found, tables.UNFINISHED)).rows:
         yield "## Failures and skips"

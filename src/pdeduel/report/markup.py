@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from pdeduel.report.tables import Cell, Table
+from pdeduel.terminal import escape
 
 ROWS_A_PAGE = 20
 
@@ -88,16 +89,12 @@ def _powers(text: str) -> str:
     )
 
 
-def md(text: str) -> str:
-    """One line of text with no Markdown, HTML or mathematics in it."""
-    text = re.sub(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
 def markdown_table(table: Table) -> str:
     def cell(one: Cell) -> str:
-        return (f"**{md(one.text)}**" if one.best else md(one.text)) + f" ({md(one.note)})" * bool(one.note)
+        text = f"**{escape(one.text)}**" if one.best else escape(one.text)
+        return f"{text} ({escape(one.note)})" if one.note else text
 
     rule = ["---" if one.value is None else "---:" for one in table.rows[0]]
-    rows = [list(map(md, table.head)), rule, *(list(map(cell, row)) for row in table.rows)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows) + f"\n\n{md(table.note)}" * bool(table.note)
+    rows = [list(map(escape, table.head)), rule, *(list(map(cell, row)) for row in table.rows)]
+    note = ["", escape(table.note)] if table.note else []
+    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), *note])

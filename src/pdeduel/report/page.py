@@ -12,9 +12,9 @@ from latex2mathml.converter import convert_to_element
 from markupsafe import Markup
 
 from pdeduel.report import charts, maps, svg, tables, verdict, wording
-from pdeduel.report.entries import FLOOR, TIMING_NOISE, Contest, Entry, contests
+from pdeduel.report.entries import TIMING_NOISE, Contest, Entry, contests
 from pdeduel.report.history import over_commits
-from pdeduel.results import Results, replacing
+from pdeduel.results import FLOOR, Results, replacing
 
 MOST_PICTURED = 160  # contestants whose fields and losses are drawn, over the whole report
 MOST_PICTURED_EACH = 16  # and on one problem

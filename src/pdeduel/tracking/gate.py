@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pdeduel.results import FLOOR
 from pdeduel.tracking.entries import Entry
 
 MACHINE = ("hardware", "device", "threads", "jobs")
@@ -16,7 +17,7 @@ FAILING = ("worse", "failed", "new skip", "vanished")
 
 def limit(error: Any, ratio: Any, floor: Any, reference_error: Any) -> Any:
     """The largest error that is no worse than `error`. Takes numbers or arrays."""
-    return ratio * error + floor + 3 * reference_error
+    return ratio * error + floor + FLOOR * reference_error
 
 
 @dataclass(frozen=True)

@@ -2,33 +2,12 @@
 
 from __future__ import annotations
 
-import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 
+from pdeduel.terminal import number, table
 from pdeduel.tracking.entries import Entry
 from pdeduel.tracking.gate import Verdict
-
-
-def table(head: Sequence[str], rows: Sequence[Sequence[str]], markdown: bool = False) -> str:
-    lines = [[escape(cell) if markdown else printable(cell) for cell in row] for row in (head, *rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    padded = ([cell.ljust(width) for cell, width in zip(line, widths, strict=True)] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" if markdown else "  ".join(line).rstrip() for line in padded)
-
-
-def printable(text: str) -> str:
-    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
-
-
-def escape(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", printable(text))
-
-
-def number(value: float | None, form: str = ".2e") -> str:
-    return "" if value is None or math.isnan(value) else format(value, form)
 
 
 def error(entry: Entry | None) -> str:
