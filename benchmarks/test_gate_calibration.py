@@ -62,8 +62,8 @@ def lost_order(patch):
 
     galerkin = elements.galerkin
 
-    def straightened(space, forms):
-        field, solved = galerkin(space, forms)
+    def straightened(space):
+        field, solved = galerkin(space)
         nodes = space.element.nodes
         vertices = space.dofs[:, nodes.argmax(0)]
         field.values[space.dofs] = field.values[vertices] @ nodes.T
