@@ -12,6 +12,7 @@ from statistics import median
 import numpy as np
 import pytest
 
+from pdeduel import define_problem
 from pdeduel.harness import plan, run_case
 from pdeduel.report import time_to
 
@@ -133,12 +134,25 @@ def test_race_pinn_against_the_textbook_loop(record):
     race(record, what, 100, 300, reaching(ours, 3.4e-5), times)
 
 
-def test_race_pinn_against_scimba(record):
-    theirs = [
-        measure("poisson_2d_sine", "peer_scimba", seed, settings={"peer_scimba.steps": 60}) for seed in SEEDS
-    ]
-    ours = trained("poisson_2d_sine", "pinn")
-    what = "`pinn`, `poisson_2d_sine`: reaches 1e-5, against scimba"
+# The sine suits a network of sines. Nothing was tuned on this one.
+NO_SINE = define_problem(
+    "no_sine",
+    domain={"rectangle": [[0, 1], [0, 1]]},
+    equation={"f": "exact"},
+    conditions=[{"on": "all", "dirichlet": 0}],
+    solution={"exact": "8*x*(1 - x)*y*(1 - y)*exp(x - y)/(1 + 2*x*y)"},
+)
+
+
+@pytest.mark.parametrize(
+    ("problem", "called"),
+    [("poisson_2d_sine", "`poisson_2d_sine`"), (NO_SINE, "a solution with no sine in it")],
+    ids=["sine", "no_sine"],
+)
+def test_race_pinn_against_scimba(record, problem, called):
+    theirs = [measure(problem, "peer_scimba", seed, settings={"peer_scimba.steps": 60}) for seed in SEEDS]
+    ours = trained(problem, "pinn")
+    what = f"`pinn`, {called}: reaches 1e-5, against scimba"
     race(record, what, 5, 20, reaching(ours, 1e-5), reaching(theirs, 1e-5))
 
 
