@@ -68,12 +68,21 @@ def reaching(runs, error):
     return [math.inf if (time := time_to(run.table, error)) is None else time for run in runs]
 
 
+def reaching_or_ending(runs, error):
+    """For a peer: a seed that ends short of the mark is charged only the time that it ran."""
+    return list(map(min, reaching(runs, error), finals(runs, "time_s")))
+
+
 def listed(values, form):
     return ", ".join("never" if math.isinf(value) else format(value, form) for value in values)
 
 
 def power(error):
     return f"{error:.1e}".replace(".0e", "e").replace("e-0", "e-")
+
+
+def factor(ratio):
+    return f"{float(f'{ratio:.3g}'):,g}×"
 
 
 def verdict(must, aim):
@@ -85,7 +94,11 @@ def race(record, what, must, aim, ours, theirs):
     ratio = median(theirs) / median(ours)
     wanted = [f"{bar}× sooner" if bar >= 1 else f"within {1 / bar:g}×" for bar in (must, aim) if bar]
     measured = (
-        f"{ratio:.3g}× sooner" if ratio >= 1 else f"{1 / ratio:.3g}× later" if ratio > 0 else "not reached"
+        f"{factor(ratio)} sooner"
+        if ratio >= 1
+        else f"{factor(1 / ratio)} later"
+        if ratio > 0
+        else "not reached"
     )
     both = math.isfinite(median(ours) + median(theirs))
     record(
@@ -97,6 +110,12 @@ def race(record, what, must, aim, ours, theirs):
         f"ours {listed(ours, '.3g')} s; theirs {listed(theirs, '.3g')} s",
     )
     assert both, f"{what}: a side never reached the accuracy"
+
+
+def noting(record, theirs):
+    """`record`, with the peer's final errors added to the last cell."""
+    errors = ", ".join(map(power, finals(theirs, "rel_l2")))
+    return lambda *cells: record(*cells[:-1], f"{cells[-1]}; their final errors {errors}")
 
 
 def accuracy(record, what, must, aim, groups):
@@ -128,10 +147,8 @@ def test_race_pinn_adam_against_nested_autograd(record):
 
 def test_race_pinn_against_the_textbook_loop(record):
     theirs, ours = trained_in_turn("poisson_1d_dirichlet", TEXTBOOK, "pinn")
-    # A seed on which the loop ends short of the mark is charged only its 4,000 steps.
-    times = list(map(min, reaching(theirs, 3.4e-5), finals(theirs, "time_s")))
     what = "`pinn`, 1D Dirichlet: reaches 3.4e-5, against the textbook loop"
-    race(record, what, 100, 300, reaching(ours, 3.4e-5), times)
+    race(record, what, 100, 300, reaching(ours, 3.4e-5), reaching_or_ending(theirs, 3.4e-5))
 
 
 # The sine suits a network of sines. Nothing was tuned on this one.
@@ -150,10 +167,9 @@ NO_SINE = define_problem(
     ids=["sine", "no_sine"],
 )
 def test_race_pinn_against_scimba(record, problem, called):
-    theirs = [measure(problem, "peer_scimba", seed, settings={"peer_scimba.steps": 60}) for seed in SEEDS]
-    ours = trained(problem, "pinn")
+    theirs, ours = trained_in_turn(problem, "peer_scimba", "pinn")
     what = f"`pinn`, {called}: reaches 1e-5, against scimba"
-    race(record, what, 5, 20, reaching(ours, 1e-5), reaching(theirs, 1e-5))
+    race(noting(record, theirs), what, 5, 20, reaching(ours, 1e-5), reaching_or_ending(theirs, 1e-5))
 
 
 def test_race_pinn_against_deepxde(record):
@@ -161,11 +177,7 @@ def test_race_pinn_against_deepxde(record):
     errors = finals(theirs, "rel_l2")
     times = [reaching([run], error)[0] for run, error in zip(theirs, errors, strict=True)]
     what = "`pinn`, `poisson_2d_sine`: reaches DeepXDE's final error"
-
-    def with_errors(*cells):
-        record(*cells[:-1], f"{cells[-1]}; their errors {', '.join(map(power, errors))}")
-
-    race(with_errors, what, 50, 200, reaching(ours, median(errors)), times)
+    race(noting(record, theirs), what, 50, 200, reaching(ours, median(errors)), times)
 
 
 def test_pinn_on_the_sine(record):

@@ -25,7 +25,7 @@ jobs:
       - name: Lint
         run: ruff format --check . && ruff check . && mypy && lint-imports
       - name: Tests
-        run: python -m pytest
+        run: python -m pytest -n auto --maxprocesses 4
       # A cache cannot be rewritten, so each run saves a new one and starts from the latest.
       - name: Restore the history
         uses: actions/cache/restore@v4
