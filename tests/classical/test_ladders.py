@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from stating import ELL, SQUARE, disc, on, problem
 
 from pdeduel.classical import AdaptiveElements, FiniteDifferences, FiniteElements
+from pdeduel.classical.multigrid import geometric
 from pdeduel.errors import BadInput
 from pdeduel.pde import Lattice, lattice_mesh, triangulate
 from pdeduel.pde.corners import corners
@@ -38,6 +40,22 @@ def test_differences_climb_to_the_snowflake_s_lattice_by_those_of_lower_levels()
     errors = np.array([np.std(rung.u(x) - stated.answer.exact(x)) for rung in rungs])
     assert [rung.dofs for rung in rungs] == [37, 469, 4789]
     assert (errors[:-1] / errors[1:] > 3**1.7).all()
+
+
+@pytest.mark.parametrize("divisions", [4, 8])
+def test_a_cycle_on_the_lattice_s_own_levels_is_symmetric_and_cuts_the_error_at_any_size(divisions):
+    lattice, rng = Lattice.over(snowflake(3).domain, divisions), np.random.default_rng(0)
+    nodes, size = lattice.interior, lattice.shape[0] * lattice.shape[1]
+    arms = [sign * lattice.stride(step) for step in lattice.steps for sign in (1, -1)]
+    everywhere = sparse.diags_array([6.0] + [-1.0] * 6, offsets=[0, *arms], shape=(size, size), format="csr")
+    matrix = everywhere[nodes][:, nodes]
+    cycle = geometric(*np.divmod(nodes, lattice.shape[1]), matrix)
+    a, error = rng.normal(size=(2, len(nodes)))
+    assert a @ cycle(error) == pytest.approx(error @ cycle(a))
+    for _ in range(20):
+        error /= np.linalg.norm(error)
+        error -= cycle(matrix @ error)
+    assert np.linalg.norm(error) < 0.5
 
 
 def test_large_quadratic_systems_keep_their_order_under_multigrid():

@@ -7,7 +7,7 @@ symmetric, and u is second order.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 
 from pdeduel.classical.constraints import dirichlet_values
 from pdeduel.classical.linear import Solved, inverter, relative
+from pdeduel.classical.multigrid import geometric
 from pdeduel.pde import Lattice, Problem
 from pdeduel.pde.boundary import as_points
 
@@ -81,7 +82,9 @@ def solve_on_lattice(problem: Problem, lattice: Lattice) -> tuple[LatticeField, 
     values[nodes] = dirichlet_values(problem, lattice.points(nodes), pieces)
     ends = [dirichlet_values(problem, cuts.x, cuts.piece) for cuts in lattice.crossings]
     matrix, rhs = _system(problem, lattice, values, ends)
-    inner = inverter(problem)(matrix)(rhs)
+    uniform = problem.coercive and problem.k.constant is not None
+    nearly = partial(geometric, *np.divmod(lattice.interior, lattice.shape[1])) if uniform else None
+    inner = inverter(problem, nearly=nearly)(matrix)(rhs)
     solved = Solved(inner, len(inner), relative(matrix @ inner - rhs, rhs))
     values[lattice.interior] = solved.values
     rim = [np.column_stack([c.x, u])[c.fraction > 0] for c, u in zip(lattice.crossings, ends, strict=True)]

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from pyamg import ruge_stuben_solver
-from pyamg.relaxation.relaxation import gauss_seidel
 from scipy import sparse
 from scipy.sparse import linalg
 
+from pdeduel.classical import multigrid
 from pdeduel.pde import Problem
 from pdeduel.solver import Function
 
@@ -44,9 +43,9 @@ def inverter(problem: Problem, degree: int = 1, nearly: Inverter | None = None) 
             return partial(_factored, definite=definite)
         if degree == 2:
             return partial(
-                _iterated, definite=True, precondition=_lumped_multigrid, beyond=_QUADRATIC_FACTORED
+                _iterated, definite=True, precondition=multigrid.lumped, beyond=_QUADRATIC_FACTORED
             )
-        nearly = _multigrid
+        nearly = multigrid.algebraic
     return partial(_iterated, definite=definite, precondition=nearly or _jacobi)
 
 
@@ -99,31 +98,3 @@ def _iterated(
 
 def _jacobi(matrix: sparse.csr_array) -> Function:
     return partial(np.multiply, 1 / matrix.diagonal())
-
-
-def _lumped_multigrid(matrix: sparse.csr_array) -> Function:
-    """Positive couplings defeat Ruge–Stüben. Moved to the diagonal, they leave an equivalent M-matrix."""
-    negative = matrix.minimum(0)
-    return _multigrid(negative + sparse.diags_array((matrix - negative).sum(1)))
-
-
-def _multigrid(matrix: sparse.csr_array) -> Function:
-    """One Ruge–Stüben V-cycle. Sweeping forwards going down and backwards coming up keeps it symmetric."""
-    levels = ruge_stuben_solver(matrix, interpolation="direct", max_coarse=500).levels
-    coarsest = _factored(levels[-1].A, True)
-
-    def cycle(rhs: np.ndarray) -> np.ndarray:
-        trail = []
-        for level in levels[:-1]:
-            x = np.zeros_like(rhs)
-            gauss_seidel(level.A, x, rhs, sweep="forward")
-            trail.append((level, x, rhs))
-            rhs = level.R @ (rhs - level.A @ x)
-        correction = coarsest(rhs)
-        for level, x, rhs in reversed(trail):
-            x += level.P @ correction
-            gauss_seidel(level.A, x, rhs, sweep="backward")
-            correction = x
-        return correction
-
-    return cycle
