@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ class Space:
 
     mesh: Mesh
     degree: int
+    _located: list[tuple[np.ndarray, ...]] = field(default_factory=list, init=False, repr=False)
 
     @property
     def element(self) -> Lagrange:
@@ -63,6 +64,9 @@ class Space:
 
     def locate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's cell and barycentric coordinates. A point outside gets the cell it misses least."""
+        for points, cell, bary in self._located:  # ∇u is mostly wanted where u just was
+            if np.array_equal(x, points):
+                return cell, bary
         cell, bary = np.zeros(len(x), dtype=int), np.zeros((len(x), self.mesh.dim + 1))
         depth = np.full(len(x), -np.inf)
         for tried, count, slack in ((0, 1, 0), (1, 4, 1e-9), (4, 16, 1e-9), (16, 96, 1e-9), (96, 1024, 0.1)):
@@ -76,6 +80,7 @@ class Space:
                 better = inside[best] > depth[batch]
                 best, batch = best[better], batch[better]
                 cell[batch], bary[batch], depth[batch] = near[best], found[best], inside[best]
+        self._located[:] = [(np.array(x), cell, bary)]
         return cell, bary
 
     @cached_property
