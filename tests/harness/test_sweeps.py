@@ -122,7 +122,10 @@ def test_a_changed_solver_problem_or_engine_is_another_run(write_solver, monkeyp
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_the_same_command_resumes_after_it_was_stopped(write_solver, stop):
+def test_the_same_command_resumes_after_it_was_stopped(write_solver, stop, request):
+    # A shell's background jobs ignore Ctrl-C, and would pass that on to the command.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     stall = "if seed == 2 and not Path('stalled').exists():\n    Path('stalled').touch(); time.sleep(60)\n"
     write_solver("a", COUNTED + stall + "yield near(0.1 * (seed + 1))")
     process = command("--solver", "a", "--seeds", "4", "--out", "out")
