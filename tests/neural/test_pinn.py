@@ -250,6 +250,26 @@ def test_corner_series_give_the_published_value_on_the_l_shape():
     assert last.u(probes[:, :-1]) == pytest.approx(probes[:, -1], abs=1e-7)
 
 
+def test_many_holes_each_get_a_series():
+    centres = [(i % 3 + 0.5, i // 3 + 0.5) for i in range(9)]
+    squares = [f"((x - {a})^2 + (y - {b})^2)" for a, b in centres]
+    dipole = f"(y - {centres[4][1]}) / {squares[4]}"
+    problem = define_problem(
+        "p",
+        domain={
+            "rectangle": [[0, 3], [0, 3]],
+            "holes": [{"name": f"h{i}", "disc": {"center": c, "radius": 0.2}} for i, c in enumerate(centres)],
+        },
+        conditions=[
+            {"on": ["left", "right", "top", "bottom"], "dirichlet": "exact"},
+            {"on": [f"h{i}" for i in range(9)], "neumann": "exact"},
+        ],
+        solution={"exact": f"log({squares[0]}) - 2 * log({squares[5]}) + {dipole} + x*y"},
+    )
+    assert solve(PINN(steps=8), problem).error < 1e-5
+    assert solve(PINN(steps=8, features=False), problem).error > 1e-2
+
+
 def test_the_manuals_examples_train():
     problem = load("poisson_1d_dirichlet")
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/neural.md").read_text("utf-8"), re.S)[

@@ -14,6 +14,7 @@ from pdeduel.pde.boundary import as_complex
 from pdeduel.pde.corners import Corners, corners
 
 MOST = 8  # holes, and corners: with more, each would add inputs and little else
+MULTIPOLES = 450  # terms, over all the holes
 
 
 def singular_corners(problem: Problem) -> Corners:
@@ -43,7 +44,7 @@ def features(problem: Problem, local: bool = True, base: JetFunction | None = No
     domain = problem.domain
     groups = [base or partial(coordinates, domain)]
     if local:
-        discs = [hole for hole in domain.holes.values() if isinstance(hole, Disc)]
+        discs = _round_holes(domain)
         groups += [partial(_polar, disc, domain.size) for disc in discs if len(discs) <= MOST]
         wedges = _wedges(domain, singular_corners(problem), MOST)
         groups += [partial(_leading, tip, axis, min(power, 0.9)) for tip, axis, power in wedges]
@@ -61,6 +62,32 @@ def corner_series(problem: Problem) -> list[JetFunction]:
     return series
 
 
+def hole_series(domain: Domain) -> list[JetFunction]:
+    """For each round hole, where they are too many for inputs of their own, the first terms of u about it."""
+    discs = _round_holes(domain)
+    if not MOST < len(discs) <= MULTIPOLES / 3:
+        return []
+    return [partial(_multipoles, disc, min((MULTIPOLES // len(discs) - 1) // 2, 4)) for disc in discs]
+
+
+def _round_holes(domain: Domain) -> list[Disc]:
+    return [hole for hole in domain.holes.values() if isinstance(hole, Disc)]
+
+
+def _multipoles(disc: Disc, order: int, x: np.ndarray) -> np.ndarray:
+    """log r, and both parts of (radius/z)ⁿ up to `order`."""
+    z, powers = as_complex(x - disc.center)[:, None], np.arange(1, order + 1)
+    values = (disc.radius / z) ** powers
+    jet = _both_parts(np.hstack([values, np.log(z / disc.radius)]), np.hstack([-powers * values / z, 1 / z]))
+    return jet[:, :, :-1]  # the angle, which does not close about the hole
+
+
+def _both_parts(values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """The jet of the real and then the imaginary parts of analytic functions. All are harmonic."""
+    values, slopes = (np.hstack([part, -1j * part]) for part in (values, slopes))
+    return np.stack([values.real, slopes.real, -slopes.imag, 0 * values.real])
+
+
 def _polar(disc: Disc, size: float, x: np.ndarray) -> np.ndarray:
     """log r, from −1 on the circle to 1 across the domain; cos φ; and sin φ."""
     z, stretch = as_complex(x - disc.center), 2 / np.log(size / disc.radius)
@@ -71,15 +98,13 @@ def _polar(disc: Disc, size: float, x: np.ndarray) -> np.ndarray:
 
 
 def _powers(tip: complex, axis: complex, powers: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Both parts of each w^p, times log w where p is whole, for w = (z − tip)/axis. All are harmonic."""
+    """Both parts of each w^p, times log w where p is whole, for w = (z − tip)/axis."""
     w = (as_complex(x)[:, None] - tip) / axis
     w[abs(w) < 1e-15] = 1e-15
     whole, log = abs(powers - powers.round()) < 1e-6, np.log(w)
     plain = np.exp(powers * log)
     values = np.where(whole, plain * log, plain)
-    slopes = (powers * values + whole * plain) / (w * axis)
-    values, slopes = (np.hstack([part, -1j * part]) for part in (values, slopes))
-    return np.stack([values.real, slopes.real, -slopes.imag, 0 * values.real])
+    return _both_parts(values, (powers * values + whole * plain) / (w * axis))
 
 
 def _leading(tip: complex, axis: complex, power: float, x: np.ndarray) -> np.ndarray:

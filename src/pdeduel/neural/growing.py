@@ -17,7 +17,7 @@ from scipy.linalg import block_diag
 from torch import nn
 
 from pdeduel.neural.collocation import Sampled, points_for
-from pdeduel.neural.features import Features, corner_series
+from pdeduel.neural.features import Features, corner_series, hole_series
 from pdeduel.neural.marquardt import ROUND_OFF, LevenbergMarquardt, floor
 from pdeduel.neural.mlp import MLP
 from pdeduel.neural.model import JetFunction, Model
@@ -91,11 +91,15 @@ def _widening(model: Model, objective: Sampled, widest: int, series: bool) -> It
     inputs = model.features
     assert isinstance(inputs, Features)
     frequency, sideways = 4 / dim**1.25, 1.7
+    inputs = replace(inputs, terms=tuple(hole_series(model.domain) if series else ()))
+    multipoles = sum(term(model.domain.bounds.T).shape[2] for term in inputs.terms)
     for width in np.geomspace(narrowest, widest, round(math.log(widest / narrowest, 1.5)) + 1).round():
         if series and width > 300:  # by now a smooth u is resolved, and corners may be what is left
-            inputs, series = replace(inputs, terms=tuple(corner_series(objective.problem))), False
+            inputs, series = replace(inputs, terms=(*inputs.terms, *corner_series(objective.problem))), False
         model.features = inputs
-        objective.resize(*points_for(int(width) * model.outputs, dim))
+        inside, outside = points_for(int(width) * model.outputs, dim)
+        # Only the boundary holds a harmonic term in check, and every hole must get its share of the points.
+        objective.resize(inside, outside + 16 * multipoles * model.outputs)
         losses, held_out = [], objective.held_out()
         for trial in (frequency, frequency * sideways):
             net = _sine_layer(model, inputs.sizes, objective, int(width), trial)
